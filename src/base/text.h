@@ -1,0 +1,18 @@
+#pragma once
+
+#include <glib.h>
+
+/*
+ * Appends text so that a terminal shows it and cannot be driven by it: control characters other
+ * than those in `allowed`, and bytes that are not UTF-8, become \xNN.
+ */
+void text_append_inert(GString *out, const char *text, size_t length, const char *allowed);
+
+/* Finds the candidate closest to a misspelt word. */
+struct suggestion {
+    const char *word;
+    const char *best; /* NULL until a candidate is close enough; not copied */
+    unsigned distance;
+};
+
+void suggestion_consider(struct suggestion *suggestion, const char *candidate);

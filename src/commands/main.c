@@ -1,0 +1,7 @@
+#include <stdio.h>
+
+int main(void)
+{
+    puts("cpctrace " CPCTRACE_VERSION);
+    return 0;
+}

@@ -1,0 +1,117 @@
+#include "os/os.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static int real_perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd)
+{
+    return (int)syscall(SYS_perf_event_open, attr, pid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
+}
+
+static int real_ioctl(int fd, unsigned long request, uintptr_t argument)
+{
+    return ioctl(fd, request, argument);
+}
+
+static void *real_mmap(int fd, size_t size, off_t offset)
+{
+    void *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+    return address == MAP_FAILED ? NULL : address;
+}
+
+static int real_open(const char *path)
+{
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+struct os os = {
+    .perf_event_open = real_perf_event_open,
+    .ioctl = real_ioctl,
+    .read = read,
+    .mmap = real_mmap,
+    .munmap = munmap,
+    .close = close,
+    .open = real_open,
+    .opendir = opendir,
+};
+
+char *os_read_text(const char *path_format, ...)
+{
+    va_list args;
+    va_start(args, path_format);
+    g_autofree char *path = g_strdup_vprintf(path_format, args);
+    va_end(args);
+
+    int fd = os.open(path);
+    if (fd < 0)
+        return NULL;
+    GString *text = g_string_new(NULL);
+    char block[16384];
+    ssize_t length;
+    while ((length = os.read(fd, block, sizeof block)) > 0)
+        g_string_append_len(text, block, length);
+    int cause = errno;
+    os.close(fd);
+    char *whole = g_string_free(text, length < 0);
+    errno = cause;
+    return whole ? g_strchomp(whole) : NULL;
+}
+
+int64_t os_read_number(const char *path, int64_t otherwise)
+{
+    g_autofree char *text = os_read_text("%s", path);
+    gint64 number;
+    return text && g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, &number, NULL)
+               ? number
+               : otherwise;
+}
+
+GArray *os_parse_cpu_list(const char *list)
+{
+    GArray *cpus = g_array_new(false, false, sizeof(int));
+    while (g_ascii_isdigit(*list)) {
+        char *end;
+        int first = (int)strtol(list, &end, 10);
+        int last = *end == '-' ? (int)strtol(end + 1, &end, 10) : first;
+        for (int cpu = first; cpu <= last; cpu++)
+            g_array_append_val(cpus, cpu);
+        list = end + (*end == ',');
+    }
+    return cpus;
+}
+
+static GArray *read_cpu_list(const char *path, GError **error)
+{
+    g_autofree char *list = os_read_text("%s", path);
+    if (!list) {
+        fail_errno(error, errno, "cannot read %s", path);
+        return NULL;
+    }
+    return os_parse_cpu_list(list);
+}
+
+GArray *os_online_cpus(GError **error)
+{
+    return read_cpu_list("/sys/devices/system/cpu/online", error);
+}
+
+int os_cpu_limit(GError **error)
+{
+    g_autoptr(GArray) cpus = read_cpu_list("/sys/devices/system/cpu/possible", error);
+    if (!cpus)
+        return -1;
+    return cpus->len ? g_array_index(cpus, int, cpus->len - 1) + 1 : 1;
+}
+
+uint64_t os_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}

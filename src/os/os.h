@@ -1,0 +1,43 @@
+/*
+ * The system calls and the files under /proc, /sys and /etc that decide what cpctrace does go
+ * through this table, so that tests can stand in a machine they do not have, or fail the Nth call.
+ * Each entry behaves like the C library function of its name: -1 or NULL, and errno.
+ */
+#pragma once
+
+#include <dirent.h>
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct os {
+    int (*perf_event_open)(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd);
+    int (*ioctl)(int fd, unsigned long request, uintptr_t argument);
+    ssize_t (*read)(int fd, void *buffer, size_t size);
+    void *(*mmap)(int fd, size_t size, off_t offset); /* shared and writable */
+    int (*munmap)(void *address, size_t size);
+    int (*close)(int fd);
+    int (*open)(const char *path); /* for reading */
+    DIR *(*opendir)(const char *path);
+};
+
+extern struct os os;
+
+/* The whole of a text file without trailing white space, or NULL and errno. Free with g_free. */
+char *os_read_text(const char *path_format, ...) G_GNUC_PRINTF(1, 2);
+
+/* The number that a file holds, or `otherwise`. */
+int64_t os_read_number(const char *path, int64_t otherwise);
+
+/* A list such as "0-3,8" as an array of int. */
+GArray *os_parse_cpu_list(const char *list);
+GArray *os_online_cpus(GError **error);
+
+/* One more than the highest CPU number that this machine can ever have; -1 on failure. */
+int os_cpu_limit(GError **error);
+
+/* CLOCK_MONOTONIC, the clock of bpf_ktime_get_ns(), in nanoseconds. */
+uint64_t os_now(void);
