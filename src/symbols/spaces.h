@@ -1,0 +1,42 @@
+/*
+ * The address spaces of all processes, over time.
+ *
+ * Names are wanted after the fact: by then the process may have exited, run another program or
+ * loaded another library at the same address. So a thread of ours follows the kernel's records of
+ * every executable mapping, fork, exec and exit, and keeps each process's history; processes that
+ * were there first are read from /proc. A file is opened as soon as it is mapped, so that deleting
+ * it takes no names away, and is read only when a name is asked for. A file that is not the one
+ * that was mapped gives no names.
+ *
+ * Times are CLOCK_MONOTONIC nanoseconds. Process ids are those of our own pid namespace. Call these
+ * functions from one thread at a time.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "symbols/place.h"
+
+struct spaces;
+
+/* Knows of everything that is mapped when it returns, or later. */
+struct spaces *spaces_watch(GError **error);
+void spaces_free(struct spaces *spaces);
+
+/*
+ * What `address` meant to process `pid` at `time`; after its exit, what it meant last. Fills in all
+ * of `place`, and returns whether it has a module. For a return address, pass the byte before it:
+ * a call can be the last instruction of its function.
+ */
+bool spaces_resolve(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
+                    struct place *place);
+
+/* A promise to resolve nothing earlier than `time`, which frees the history before it. */
+void spaces_forget_before(struct spaces *spaces, uint64_t time);
+
+/*
+ * Why addresses went without names, where the user can act on it: lost records, files replaced or
+ * unreadable. Each message is returned once; NULL when there are no more. Free with g_free.
+ */
+char *spaces_next_warning(struct spaces *spaces);
