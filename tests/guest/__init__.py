@@ -1,0 +1,1 @@
+"""An emulated arm64 machine whose kernel drives a PMU. See docs/testing.md."""
