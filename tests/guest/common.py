@@ -3,6 +3,8 @@
 import contextlib
 import dataclasses
 import fcntl
+import hashlib
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -32,6 +34,17 @@ class Result:
     stdout: str
     stderr: str
 
+    def check(self):
+        """This result, provided that the command succeeded."""
+        assert self.status == 0, f"status {self.status}\n{self.stdout}{self.stderr}"
+        return self
+
+    def number(self, name):
+        """The value of the one word NAME=NUMBER on standard output."""
+        values = re.findall(rf"(?<!\S){re.escape(name)}=(-?\d+)", self.stdout)
+        assert len(values) == 1, f"{len(values)} values of {name}\n{self.stdout}{self.stderr}"
+        return int(values[0])
+
 
 def check_output(*argv, **options):
     """Runs one of the harness's own tools, which stays quiet unless it fails."""
@@ -40,6 +53,10 @@ def check_output(*argv, **options):
     if done.returncode != 0:
         raise LabError(f"failed: {shlex.join(argv)}\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def digest(words):
+    return hashlib.sha256("\0".join(words).encode()).hexdigest()[:12]
 
 
 def read_output(path):

@@ -4,7 +4,6 @@ A cache entry is built under a lock and then renamed into place, so one that exi
 """
 
 import functools
-import hashlib
 import lzma
 import os
 import re
@@ -15,7 +14,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from .common import CHECKOUT, LabError, Unavailable, check_output, locked
+from .common import CHECKOUT, LabError, Unavailable, check_output, digest, locked
 
 KERNELS = ("6.1", "6.12")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cpctrace"
@@ -122,10 +121,6 @@ def fill_kernel(series, apt, folder):
             if module.suffix == ".xz":
                 code = lzma.decompress(code)
             (folder / "modules" / f"{order:02}-{name}.ko").write_bytes(code)
-
-
-def digest(words):
-    return hashlib.sha256(" ".join(words).encode()).hexdigest()[:12]
 
 
 @functools.cache

@@ -55,6 +55,7 @@ class Qemu:
     """One guest. It boots at the first command, and again after one that did not finish."""
 
     def __init__(self, series, nodes=1):
+        self.series = series
         self.kernel = debian.kernel(series)
         self.nodes = nodes
         self.process = None

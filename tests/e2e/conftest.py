@@ -1,0 +1,123 @@
+"""Fixtures that give a test its machine. docs/testing.md describes them."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from guest import cross
+from guest.common import BUILD, CHECKOUT, Unavailable, check_output, locked
+from guest.debian import KERNELS
+from guest.qemu import Qemu
+from machines import Guest, Host
+
+MACHINES = ("host", *KERNELS)
+MACHINE_FIXTURES = ("machine", "pmu_machine", "guest", "numa_guest")
+
+
+def machine_of(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return next((parameters[name] for name in MACHINE_FIXTURES if name in parameters), "host")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Lets -m choose a machine."""
+    for item in items:
+        item.add_marker(machine_of(item))
+
+
+@pytest.fixture(scope="session")
+def host_build():
+    with locked(BUILD):
+        check_output("make", "-C", CHECKOUT)
+
+
+@pytest.fixture(scope="session")
+def guest_build():
+    try:
+        cross.cpctrace()
+    except Unavailable as reason:
+        unavailable(reason)
+
+
+@pytest.fixture(scope="session")
+def emulators(guest_build):
+    """The running guests, by kernel and number of nodes."""
+    started = {}
+    yield started
+    for qemu in started.values():
+        qemu.close()
+
+
+def unavailable(reason):
+    # CI must not pass by skipping every guest.
+    (pytest.fail if os.environ.get("CPCTRACE_REQUIRE_GUESTS") else pytest.skip)(str(reason))
+
+
+@pytest.fixture
+def scratch():
+    """An empty folder, at the same path on the host and in the guest."""
+    (BUILD / "scratch").mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(dir=BUILD / "scratch"))
+    folder.chmod(0o777)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@contextlib.contextmanager
+def lend_guest(request, nodes=1):
+    emulators = request.getfixturevalue("emulators")
+    key = (request.param, nodes)
+    if key not in emulators:
+        try:
+            emulators[key] = Qemu(*key)
+        except Unavailable as reason:
+            unavailable(reason)
+    guest = Guest(request.getfixturevalue("scratch"), emulators[key])
+    yield guest
+    if guest.changed:
+        guest.qemu.power_off()
+
+
+def lend_machine(request):
+    if request.param == "host":
+        return contextlib.nullcontext(request.getfixturevalue("host"))
+    return lend_guest(request)
+
+
+@pytest.fixture
+def host(request, scratch, host_build):
+    if not Host.is_root and not request.node.get_closest_marker("no_root"):
+        pytest.skip("tracing on the host needs root")
+    return Host(scratch)
+
+
+@pytest.fixture(params=KERNELS)
+def guest(request):
+    with lend_guest(request) as lent:
+        yield lent
+
+
+@pytest.fixture(params=KERNELS)
+def numa_guest(request):
+    """Two nodes of one CPU each. Counts leak between the two, so they are not exact."""
+    with lend_guest(request, nodes=2) as lent:
+        yield lent
+
+
+@pytest.fixture(params=MACHINES)
+def machine(request):
+    with lend_machine(request) as lent:
+        yield lent
+
+
+@pytest.fixture(params=MACHINES)
+def pmu_machine(request):
+    with lend_machine(request) as lent:
+        if not lent.has_pmu:
+            pytest.skip("the host has no hardware counters")
+        yield lent

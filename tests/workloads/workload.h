@@ -1,0 +1,33 @@
+/* Shared by the workloads. They report in words of the form NAME=NUMBER. */
+#ifndef WORKLOAD_H
+#define WORKLOAD_H
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* For a function that tests look for by name: never inlined, cloned or merged. */
+#ifdef __clang__
+#define NAMED __attribute__((noinline, used))
+#else
+#define NAMED __attribute__((noipa))
+#endif
+
+__attribute__((noreturn)) static inline void usage(const char *synopsis)
+{
+    fprintf(stderr, "usage: %s\n", synopsis);
+    exit(2);
+}
+
+static inline unsigned long parse_count(const char *text, const char *synopsis)
+{
+    char *end;
+
+    errno = 0;
+    unsigned long count = strtoul(text, &end, 10);
+    if (*text < '0' || *text > '9' || *end || errno)
+        usage(synopsis);
+    return count;
+}
+
+#endif
