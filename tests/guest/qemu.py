@@ -60,25 +60,28 @@ class Qemu:
         self.nodes = nodes
         self.process = None
         self.folder = tempfile.TemporaryDirectory(prefix="cpctrace-guest-")
-        self.job = Path(self.folder.name, "job")
-        self.job.mkdir()
+        self.jobs = Path(self.folder.name, "jobs")
+        self.jobs.mkdir()
+        self.job = None
         self.initramfs = build_initramfs(self.kernel, Path(self.folder.name))
 
     def run(self, command, cwd, stdin="", timeout=None):
+        # New files each time: a process that is still dying keeps the guest's view of the old ones.
+        self.job = Path(tempfile.mkdtemp(dir=self.jobs))
         try:
             if not self.process:
                 self.boot()
             (self.job / "command").write_text(f"cd {shlex.quote(str(cwd))} || exit\n{command}\n")
             (self.job / "stdin").write_text(stdin)
             self.process.send_signal(signal.SIGCONT)
-            self.process.stdin.write(b"\n")
+            self.process.stdin.write(f"{self.job.name}\n".encode())
             status = self.await_status(command, timeout)
             # An idle guest skips ahead to its next timer for ever, which takes a whole host CPU.
             self.process.send_signal(signal.SIGSTOP)
         except BaseException:
             self.power_off()
             raise
-        return Result(status, *self.take_output())
+        return Result(status, *self.output())
 
     def close(self):
         self.power_off()
@@ -94,7 +97,7 @@ class Qemu:
             "-kernel", self.kernel / "vmlinuz", "-initrd", self.initramfs,
             "-append", "console=ttyAMA0 quiet panic=-1 cryptomgr.notests",
             *share("usr", debian.sysroot() / "usr", ",readonly=on"),
-            *share("job", self.job), *share("checkout", CHECKOUT), *node_options(self.nodes),
+            *share("jobs", self.jobs), *share("checkout", CHECKOUT), *node_options(self.nodes),
         ], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0)
         self.await_status("booting the guest", BOOT_SECONDS)
 
@@ -117,12 +120,8 @@ class Qemu:
             console += more
         return int(ready[1])
 
-    def take_output(self):
-        paths = (self.job / "stdout", self.job / "stderr")
-        texts = [read_output(path) for path in paths]
-        for path in paths:
-            path.unlink(missing_ok=True)
-        return texts
+    def output(self):
+        return [read_output(self.job / name) for name in ("stdout", "stderr")]
 
     def last_words(self, console):
-        return "".join(self.take_output()) + console.decode(errors="replace")
+        return "".join(self.output()) + console.decode(errors="replace")
