@@ -1,13 +1,42 @@
-.PHONY: all unit clean
+.PHONY: all sanitized packages demo test unit e2e lint bench clean
+.NOTPARALLEL:
 
-all:
-	@cmake -S . -B build -G Ninja --log-level=WARNING >/dev/null
+all: build/build.ninja
 	@cmake --build build
 
-unit:
-	@cmake -S . -B build/sanitized -G Ninja -DCPCTRACE_SANITIZE=ON --log-level=WARNING >/dev/null
+sanitized: build/sanitized/build.ninja
 	@cmake --build build/sanitized
-	@ctest --test-dir build/sanitized --output-on-failure
+
+build/build.ninja:
+	@tools/configure build
+
+build/sanitized/build.ninja:
+	@tools/configure build/sanitized -DCPCTRACE_SANITIZE=ON
+
+packages:
+	@tools/install-packages build
+
+demo: packages all
+	@demo/run
+
+test:
+	@tools/install-packages build test
+	@$(MAKE) --no-print-directory unit e2e
+
+unit: sanitized
+	@ctest --test-dir build/sanitized --output-on-failure --parallel $$(nproc) --timeout 120
+
+e2e: all
+	@tools/run-e2e
+
+lint:
+	@tools/install-packages build test lint
+	@$(MAKE) --no-print-directory sanitized
+	@tools/lint
+
+bench: packages all
+	@tools/install-packages bench
+	@tools/as-root unshare --mount /usr/bin/python3 -B -m bench $(CASES)
 
 clean:
 	rm -rf build

@@ -7,16 +7,20 @@ import pytest
 from guest.common import Timeout
 
 
+def perf(machine, *arguments):
+    if not machine.is_guest and machine.run("perf", "version").status != 0:
+        pytest.skip("the host has no working perf to compare with")
+    return machine.run("perf", *arguments).check()
+
+
 def perf_stat(machine, event, *command):
-    report = machine.run("perf", "stat", "-x,", "-e", event, *command).check().stderr
-    return int(report.split(",")[0])
+    return int(perf(machine, "stat", "-x,", "-e", event, *command).stderr.split(",")[0])
 
 
 def perf_samples(machine, event, period, *command):
     """The function of each sample."""
-    machine.run("perf", "record", "-qBN", "--no-bpf-event", "-e", event, "-c", period,
-                *command).check()
-    return machine.run("perf", "script", "-F", "ip,sym").check().stdout.split()[1::2]
+    perf(machine, "record", "-qBN", "--no-bpf-event", "-e", event, "-c", period, *command)
+    return perf(machine, "script", "-F", "ip,sym").stdout.split()[1::2]
 
 
 @pytest.mark.no_root
@@ -115,8 +119,8 @@ def test_touch_pages_faults_once_a_page(machine):
 
 def test_getppid_loop_reports_its_calls(guest):
     guest.configure("mount -t tracefs tracefs /sys/kernel/tracing")
-    result = guest.run("perf", "stat", "-x,", "-e", "syscalls:sys_enter_getppid",
-                       guest.workload("getppid_loop"), "ms", 5).check()
+    result = perf(guest, "stat", "-x,", "-e", "syscalls:sys_enter_getppid",
+                  guest.workload("getppid_loop"), "ms", 5)
     assert result.number("calls") == int(result.stderr.split(",")[0])
     assert 5_000_000 <= result.number("loop_ns") < result.number("cpu_ns")
 
