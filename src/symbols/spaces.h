@@ -9,7 +9,7 @@
  * that was mapped gives no names.
  *
  * Times are CLOCK_MONOTONIC nanoseconds. Process ids are those of our own pid namespace. Call these
- * functions from one thread at a time.
+ * functions from one thread at a time, unless they say otherwise.
  */
 #pragma once
 
@@ -40,3 +40,17 @@ void spaces_forget_before(struct spaces *spaces, uint64_t time);
  * unreadable. Each message is returned once; NULL when there are no more. Free with g_free.
  */
 char *spaces_next_warning(struct spaces *spaces);
+
+/*
+ * For unwinding, from any thread: a reference to the file at an address, and the offset in it.
+ * NULL for anonymous memory, and for a file that cannot be had.
+ */
+struct binary *spaces_locate(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
+                             uint64_t *offset);
+
+/*
+ * Has `notice` called, on any thread, when a file is first mapped from now on; NULL ends that. It
+ * must be quick, and not call back.
+ */
+void spaces_announce(struct spaces *spaces, void (*notice)(struct binary *binary, void *data),
+                     void *data);

@@ -1,0 +1,69 @@
+#include "symbols/debug_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "symbols/elf_file.h"
+
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
+static uint32_t checksum(int fd)
+{
+    uint8_t block[65536];
+    uLong sum = 0;
+    ssize_t length;
+    for (off_t offset = 0; (length = pread(fd, block, sizeof block, offset)) > 0; offset += length)
+        sum = crc32(sum, block, (uInt)length);
+    return (uint32_t)sum;
+}
+
+bool debug_file_matches(Elf *elf, const struct elf_reader *debug)
+{
+    struct build_id id = elf_build_id(elf);
+    if (id.size) {
+        struct build_id other = elf_build_id(debug->elf);
+        return build_id_equal(&id, &other);
+    }
+    GElf_Word expected;
+    return dwelf_elf_gnu_debuglink(elf, &expected) && checksum(debug->fd) == expected;
+}
+
+static GPtrArray *list_candidates(Elf *elf, const char *root, const char *path)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    struct build_id id = elf_build_id(elf);
+    if (id.size) {
+        GString *by_id = g_string_new(root);
+        g_string_append(by_id, DEBUG_DIRECTORY "/.build-id/");
+        for (unsigned i = 0; i < id.size; i++)
+            g_string_append_printf(by_id, "%02x%s", id.bytes[i], i ? "" : "/");
+        g_ptr_array_add(paths, g_string_free(g_string_append(by_id, ".debug"), false));
+    }
+
+    GElf_Word sum;
+    const char *link = dwelf_elf_gnu_debuglink(elf, &sum);
+    if (!link || strchr(link, '/'))
+        return paths;
+    g_autofree char *directory = g_path_get_dirname(path);
+    g_autofree char *own_name = g_path_get_basename(path);
+    if (strcmp(link, own_name) != 0)
+        g_ptr_array_add(paths, g_strconcat(root, directory, "/", link, NULL));
+    g_ptr_array_add(paths, g_strconcat(root, directory, "/.debug/", link, NULL));
+    g_ptr_array_add(paths, g_strconcat(root, DEBUG_DIRECTORY, directory, "/", link, NULL));
+    return paths;
+}
+
+bool debug_file_find(Elf *elf, const char *root, const char *path, struct elf_reader *debug)
+{
+    g_autoptr(GPtrArray) candidates = list_candidates(elf, root, path);
+    for (guint i = 0; i < candidates->len; i++) {
+        int fd = open_regular_file(candidates->pdata[i]);
+        if (fd < 0 || !elf_reader_begin(debug, fd))
+            continue;
+        if (debug_file_matches(elf, debug))
+            return true;
+        elf_reader_end(debug);
+    }
+    return false;
+}

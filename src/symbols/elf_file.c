@@ -1,0 +1,91 @@
+#include "symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+int open_regular_file(const char *path)
+{
+    int handle = open(path, O_PATH | O_CLOEXEC);
+    if (handle < 0)
+        return -1;
+    struct stat status;
+    int fd = -1;
+    errno = ENOEXEC;
+    if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode)) {
+        char again[32];
+        snprintf(again, sizeof again, "/proc/self/fd/%d", handle);
+        /* Without O_NONBLOCK, somebody's lease on the file would hold us up. */
+        fd = open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    }
+    int cause = errno;
+    close(handle);
+    errno = cause;
+    return fd;
+}
+
+bool elf_reader_begin(struct elf_reader *reader, int fd)
+{
+    elf_version(EV_CURRENT);
+    *reader = (struct elf_reader){elf_begin(fd, ELF_C_READ, NULL), fd};
+    GElf_Ehdr header;
+    if (elf_kind(reader->elf) == ELF_K_ELF && gelf_getehdr(reader->elf, &header))
+        return true;
+    elf_reader_end(reader);
+    return false;
+}
+
+void elf_reader_end(struct elf_reader *reader)
+{
+    elf_end(reader->elf);
+    if (reader->fd >= 0)
+        close(reader->fd);
+    *reader = (struct elf_reader){.fd = -1};
+}
+
+struct build_id elf_build_id(Elf *elf)
+{
+    struct build_id id = {0};
+    const void *bytes;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+    if (size > 0 && (size_t)size <= sizeof id.bytes) {
+        id.size = (uint8_t)size;
+        memcpy(id.bytes, bytes, id.size);
+    }
+    return id;
+}
+
+bool build_id_equal(const struct build_id *a, const struct build_id *b)
+{
+    return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
+Elf_Scn *elf_next_section(Elf *elf, Elf_Scn *after, GElf_Shdr *header)
+{
+    Elf_Scn *section = elf_nextscn(elf, after);
+    return section && gelf_getshdr(section, header) ? section : NULL;
+}
+
+Elf_Scn *elf_section_of_type(Elf *elf, unsigned type, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, header));)
+        if (header->sh_type == type)
+            return section;
+    return NULL;
+}
+
+Elf_Data *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
+{
+    size_t names;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, header));) {
+        if (g_strcmp0(elf_strptr(elf, names, header->sh_name), name) == 0) {
+            Elf_Data *data = elf_getdata(section, NULL);
+            return data && data->d_buf && data->d_size ? data : NULL;
+        }
+    }
+    return NULL;
+}

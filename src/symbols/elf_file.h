@@ -1,0 +1,23 @@
+/* Small things that every reader of ELF files needs. */
+#pragma once
+
+#include <gelf.h>
+
+#include "symbols/binary.h"
+
+/* Opens a regular file for reading, else -1 and errno. A device or FIFO is never opened. */
+int open_regular_file(const char *path);
+
+/* Takes over `fd`, and closes it if it is not an ELF file. */
+bool elf_reader_begin(struct elf_reader *reader, int fd);
+void elf_reader_end(struct elf_reader *reader);
+
+struct build_id elf_build_id(Elf *elf);
+bool build_id_equal(const struct build_id *a, const struct build_id *b);
+
+/* The section after `after` (or the first, for NULL) and its header; NULL at the end. */
+Elf_Scn *elf_next_section(Elf *elf, Elf_Scn *after, GElf_Shdr *header);
+Elf_Scn *elf_section_of_type(Elf *elf, unsigned type, GElf_Shdr *header);
+
+/* The contents of a section; NULL if it is absent, empty or damaged. */
+Elf_Data *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);

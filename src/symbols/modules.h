@@ -1,0 +1,23 @@
+/* The files behind mappings: each is found, checked and opened once, however many map it. */
+#pragma once
+
+#include "symbols/procfs.h"
+
+struct module {
+    char *name;            /* the file's base name */
+    struct binary *binary; /* NULL if it is not ELF, or see `trouble` */
+    GError *trouble;       /* why the file cannot be had */
+    unsigned users;        /* modules_sweep() frees those that have none */
+    bool is_named;         /* a place points at it, which counts as one user for good */
+    bool is_announced;
+};
+
+struct modules;
+
+struct modules *modules_new(void);
+void modules_free(struct modules *modules);
+
+/* NULL for anonymous memory. */
+struct module *modules_get(struct modules *modules, const struct code_mapping *mapping);
+
+void modules_sweep(struct modules *modules);
