@@ -36,7 +36,7 @@ lint:
 
 bench: packages all
 	@tools/install-packages bench
-	@tools/as-root unshare --mount /usr/bin/python3 -B -m bench $(CASES)
+	@bench/run
 
 clean:
 	rm -rf build

@@ -1,0 +1,1 @@
+"""Measures cpctrace beside bpftrace. Run it with `make bench` or bench/run."""
