@@ -26,6 +26,11 @@ void text_append_inert(GString *out, const char *text, size_t length, const char
     g_string_append_len(out, clean, end - clean);
 }
 
+int text_compare_indirect(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 static bool same_letter(char a, char b)
 {
     return g_ascii_tolower(a) == g_ascii_tolower(b);

@@ -8,6 +8,9 @@
  */
 void text_append_inert(GString *out, const char *text, size_t length, const char *allowed);
 
+/* Compares two `char *` by their addresses, for g_ptr_array_sort and qsort. */
+int text_compare_indirect(const void *a, const void *b);
+
 /* Finds the candidate closest to a misspelt word. */
 struct suggestion {
     const char *word;

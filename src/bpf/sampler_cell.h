@@ -9,6 +9,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A point in a probe's run, or the difference of two. */
+struct sampler_mark {
+    uint64_t ns;
+    uint64_t periods;
+    uint64_t handler_ns;
+};
+
 struct sampler_cell {
     /* Written by the sampler. */
     uint64_t count;       /* the period that was asked for */
@@ -27,11 +34,10 @@ struct sampler_cell {
     uint64_t handler_ns; /* time spent in the program */
     uint64_t changes_seen;
     uint64_t window_firings;
-    uint64_t window_began;
-    uint64_t window_handler_ns; /* `handler_ns` when the window began */
-    uint64_t hurried_ns;        /* the length of the last window that woke the governor */
+    struct sampler_mark window_began;
+    struct sampler_mark hurried; /* the last window that woke the governor */
     uint64_t hurried_windows;
-    uint64_t more_padding[5];
+    uint64_t more_padding[2];
 };
 
 /*
@@ -69,14 +75,16 @@ static inline bool sampler_cell_is_hurried(struct sampler_cell *cell, uint64_t n
 {
     if (!cell->window || ++cell->window_firings < cell->window)
         return false;
-    uint64_t elapsed = now - cell->window_began;
-    uint64_t handling = cell->handler_ns - cell->window_handler_ns;
+    struct sampler_mark window = {
+        .ns = now - cell->window_began.ns,
+        .periods = cell->periods - cell->window_began.periods,
+        .handler_ns = cell->handler_ns - cell->window_began.handler_ns,
+    };
     cell->window_firings = 0;
-    cell->window_began = now;
-    cell->window_handler_ns = cell->handler_ns;
-    if (elapsed >= cell->window_ns && elapsed >= 2 * handling)
+    cell->window_began = (struct sampler_mark){now, cell->periods, cell->handler_ns};
+    if (window.ns >= cell->window_ns && window.ns >= 2 * window.handler_ns)
         return false;
-    cell->hurried_ns = elapsed;
+    cell->hurried = window;
     cell->hurried_windows++;
     return true;
 }

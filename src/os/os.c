@@ -5,9 +5,12 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "base/text.h"
 
 static int real_perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd)
 {
@@ -72,6 +75,25 @@ int64_t os_read_number(const char *path, int64_t otherwise)
                : otherwise;
 }
 
+GPtrArray *os_list_directory(const char *path_format, ...)
+{
+    va_list args;
+    va_start(args, path_format);
+    g_autofree char *path = g_strdup_vprintf(path_format, args);
+    va_end(args);
+
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    DIR *directory = os.opendir(path);
+    if (!directory)
+        return names;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (entry->d_name[0] != '.')
+            g_ptr_array_add(names, g_strdup(entry->d_name));
+    closedir(directory);
+    g_ptr_array_sort(names, text_compare_indirect);
+    return names;
+}
+
 GArray *os_parse_cpu_list(const char *list)
 {
     GArray *cpus = g_array_new(false, false, sizeof(int));
@@ -84,6 +106,14 @@ GArray *os_parse_cpu_list(const char *list)
         list = end + (*end == ',');
     }
     return cpus;
+}
+
+bool os_cpu_list_has(const GArray *cpus, int cpu)
+{
+    for (guint i = 0; i < cpus->len; i++)
+        if (g_array_index(cpus, int, i) == cpu)
+            return true;
+    return false;
 }
 
 static GArray *read_cpu_list(const char *path, GError **error)
@@ -114,4 +144,13 @@ uint64_t os_now(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+void os_raise_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
 }

@@ -32,8 +32,13 @@ char *os_read_text(const char *path_format, ...) G_GNUC_PRINTF(1, 2);
 /* The number that a file holds, or `otherwise`. */
 int64_t os_read_number(const char *path, int64_t otherwise);
 
+/* The sorted names in a directory, but for those that start with a dot; none if it is unreadable.
+ */
+GPtrArray *os_list_directory(const char *path_format, ...) G_GNUC_PRINTF(1, 2);
+
 /* A list such as "0-3,8" as an array of int. */
 GArray *os_parse_cpu_list(const char *list);
+bool os_cpu_list_has(const GArray *cpus, int cpu);
 GArray *os_online_cpus(GError **error);
 
 /* One more than the highest CPU number that this machine can ever have; -1 on failure. */
@@ -41,3 +46,6 @@ int os_cpu_limit(GError **error);
 
 /* CLOCK_MONOTONIC, the clock of bpf_ktime_get_ns(), in nanoseconds. */
 uint64_t os_now(void);
+
+/* Raises this process's soft limit on open files to the hard one. */
+void os_raise_file_limit(void);

@@ -1,0 +1,19 @@
+/* How to sample an event on each kind of core, found by trying what the kernel accepts. */
+#pragma once
+
+#include "counters/perf.h"
+#include "counters/sampler.h"
+
+struct setup {
+    const struct encoding *encoding;
+    struct perf_event_attr attr;
+    uint64_t step; /* the hardware takes periods that are multiples of `step` times COUNT */
+    bool has_leader;
+    struct perf_event_attr leader; /* an event that must head the sampled one's group */
+};
+
+/* An array of struct setup for the kinds of core that can sample as requested: one at least. */
+GArray *setup_find(const struct sampler_request *request, GError **error);
+
+/* Returns the event's descriptor, or -1 and errno. *leader_fd is -1 if there is no leader. */
+int setup_open(const struct setup *setup, uint64_t period, int cpu, int *leader_fd);
