@@ -14,13 +14,14 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from .common import CHECKOUT, LabError, Unavailable, check_output, digest, locked
+from .common import CHECKOUT, Unavailable, check_output, digest, locked
 
 KERNELS = ("6.1", "6.12")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cpctrace"
 # What mounting over 9p takes, in the order of loading. Each kernel has some as modules.
 MODULES = ("virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci", "netfs", "fscache",
            "9pnet", "9pnet_virtio", "9p")
+KERNEL_PACKAGE = re.compile(r"linux-image-[\d.]+(-\d+|\+deb\d+)-arm64")
 ADVICE = "set CPCTRACE_GUEST_SOURCES to an apt sources file for Debian 12 (see docs/testing.md)"
 
 
@@ -49,15 +50,18 @@ class Apt:
         hooks.write_text("".join(f"#clear APT::Update::{hook};\n"
                                  for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")))
         self.options = ["-c", hooks, *(f"-o{key}={value}" for key, value in settings.items())]
-        try:
-            check_output("apt-get", *self.options, "update")
-        except (LabError, FileNotFoundError) as error:
-            raise Unavailable(f"apt has no arm64 packages; {ADVICE}\n{error}") from None
+        if not shutil.which("apt-get"):
+            raise Unavailable("the guest is fetched with apt, which this host lacks")
+        # Sources that lack arm64 may fail. What counts is whether Debian's is among the rest.
+        update = subprocess.run(["apt-get", *self.options, "update"], capture_output=True,
+                                text=True)
+        names = check_output("apt-cache", *self.options, "pkgnames", "linux-image-").split()
+        self.kernels = [name for name in names if KERNEL_PACKAGE.fullmatch(name)]
+        if not self.kernels:
+            raise Unavailable(f"apt has no Debian arm64 packages; {ADVICE}\n{update.stderr}")
 
     def newest_kernel(self, series):
-        pattern = re.compile(rf"linux-image-{re.escape(series)}\.\d+(-\d+|\+deb\d+)-arm64")
-        names = check_output("apt-cache", *self.options, "pkgnames", "linux-image-").split()
-        names = [name for name in names if pattern.fullmatch(name)]
+        names = [name for name in self.kernels if name.startswith(f"linux-image-{series}.")]
         if not names:
             raise Unavailable(f"apt has no Debian arm64 kernel {series}; {ADVICE}")
         return max(names, key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
