@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from guest import cross
-from guest.common import BUILD, CHECKOUT, Unavailable, check_output, locked
+from guest.common import BUILD, CHECKOUT, LabError, Unavailable, check_output, locked
 from guest.debian import KERNELS
 from guest.qemu import Qemu
 from machines import Guest, Host
@@ -30,32 +30,33 @@ def pytest_collection_modifyitems(items):
         item.add_marker(machine_of(item))
 
 
+@contextlib.contextmanager
+def preparing():
+    """Skips what this host cannot provide. A failed build is reported once, and ends the run."""
+    try:
+        yield
+    except LabError as error:
+        # CI must not pass by skipping every guest.
+        if isinstance(error, Unavailable) and not os.environ.get("CPCTRACE_REQUIRE_GUESTS"):
+            pytest.skip(str(error))
+        pytest.exit(str(error), returncode=1)
+
+
 @pytest.fixture(scope="session")
 def host_build():
-    with locked(BUILD):
+    with preparing(), locked(BUILD):
         check_output("make", "-C", CHECKOUT)
 
 
 @pytest.fixture(scope="session")
-def guest_build():
-    try:
-        cross.cpctrace()
-    except Unavailable as reason:
-        unavailable(reason)
-
-
-@pytest.fixture(scope="session")
-def emulators(guest_build):
+def emulators():
     """The running guests, by kernel and number of nodes."""
+    with preparing():
+        cross.cpctrace()
     started = {}
     yield started
     for qemu in started.values():
         qemu.close()
-
-
-def unavailable(reason):
-    # CI must not pass by skipping every guest.
-    (pytest.fail if os.environ.get("CPCTRACE_REQUIRE_GUESTS") else pytest.skip)(str(reason))
 
 
 @pytest.fixture
@@ -73,10 +74,8 @@ def lend_guest(request, nodes=1):
     emulators = request.getfixturevalue("emulators")
     key = (request.param, nodes)
     if key not in emulators:
-        try:
+        with preparing():
             emulators[key] = Qemu(*key)
-        except Unavailable as reason:
-            unavailable(reason)
     guest = Guest(request.getfixturevalue("scratch"), emulators[key])
     yield guest
     if guest.changed:
