@@ -2,6 +2,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "symbols/elf_file.h"
 #include "symbols/search.h"
 
 struct unit_range {
@@ -21,11 +22,22 @@ static int compare_ranges(const void *left, const void *right)
     return (a->start > b->start) - (a->start < b->start);
 }
 
+/* libdw would run off the end of a damaged string section. The bytes are our own copy. */
+static void terminate_strings(Elf *elf, const char *section)
+{
+    GElf_Shdr header;
+    Elf_Data *data = elf_section_named(elf, section, &header);
+    if (data)
+        ((char *)data->d_buf)[data->d_size - 1] = '\0';
+}
+
 struct line_table *line_table_read(Elf *elf)
 {
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     if (!dwarf)
         return NULL;
+    terminate_strings(elf, ".debug_str");
+    terminate_strings(elf, ".debug_line_str");
     GArray *ranges = g_array_new(false, false, sizeof(struct unit_range));
     struct unit_range range;
     for (Dwarf_CU *unit = NULL;
