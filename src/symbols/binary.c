@@ -16,7 +16,7 @@ struct segment {
 };
 
 struct binary {
-    char *root, *path;
+    char *root, *path, *identity;
     int fd;       /* -1 once unpinned */
     int debug_fd; /* a debug file under another root, which may be gone by the time it is read */
     struct stat status;
@@ -55,6 +55,7 @@ struct binary *binary_adopt(int fd, const char *root, const char *path, GError *
     *binary = (struct binary){
         .root = g_strdup(root),
         .path = g_strdup(path),
+        .identity = file_identity(&status),
         .fd = fd,
         .debug_fd = -1,
         .status = status,
@@ -105,6 +106,7 @@ static void clear_binary(void *pointer)
     g_array_unref(binary->segments);
     g_free(binary->root);
     g_free(binary->path);
+    g_free(binary->identity);
 }
 
 void binary_unref(struct binary *binary)
@@ -116,6 +118,11 @@ void binary_unref(struct binary *binary)
 const char *binary_path(const struct binary *binary)
 {
     return binary->path;
+}
+
+const char *binary_identity(const struct binary *binary)
+{
+    return binary->identity;
 }
 
 const struct stat *binary_status(const struct binary *binary)

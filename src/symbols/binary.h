@@ -48,6 +48,9 @@ const char *binary_path(const struct binary *binary);
 const struct stat *binary_status(const struct binary *binary);
 const struct build_id *binary_build_id(const struct binary *binary);
 
+/* Text that tells this file, as it was when opened, from all others. */
+const char *binary_identity(const struct binary *binary);
+
 /* Both are false for what is in no loaded segment. */
 bool binary_file_offset(const struct binary *binary, uint64_t address, uint64_t *offset);
 bool binary_address_at(const struct binary *binary, uint64_t offset, uint64_t *address);

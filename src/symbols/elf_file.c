@@ -26,6 +26,12 @@ int open_regular_file(const char *path)
     return fd;
 }
 
+char *file_identity(const struct stat *status)
+{
+    return g_strdup_printf("%lx %lx %lx %lx.%lx", status->st_dev, status->st_ino, status->st_size,
+                           status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
+}
+
 bool elf_reader_begin(struct elf_reader *reader, int fd)
 {
     elf_version(EV_CURRENT);

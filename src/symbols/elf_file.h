@@ -8,6 +8,9 @@
 /* Opens a regular file for reading, else -1 and errno. A device or FIFO is never opened. */
 int open_regular_file(const char *path);
 
+/* Changes with any change to the file. Free with g_free. */
+char *file_identity(const struct stat *status);
+
 /* Takes over `fd`, and closes it if it is not an ELF file. */
 bool elf_reader_begin(struct elf_reader *reader, int fd);
 void elf_reader_end(struct elf_reader *reader);

@@ -31,16 +31,14 @@ static struct region *region_at(const GArray *regions, guint index)
 
 static void insert_region(GArray *regions, guint index, struct region region)
 {
-    if (region.module)
-        region.module->users++;
+    region.module->users++;
     g_array_insert_val(regions, index, region);
 }
 
 static void release_region(void *pointer)
 {
     struct region *region = pointer;
-    if (region->module)
-        region->module->users--;
+    region->module->users--;
 }
 
 static GArray *new_regions(void)
@@ -114,8 +112,7 @@ static guint vacate(struct process *process, uint64_t start, uint64_t end, uint6
     while (index < present->len && region_at(present, index)->start < end) {
         struct region old = *region_at(present, index), gone = part_of(old, start, end);
         gone.until = MIN(gone.until, time);
-        if (gone.module)
-            insert_region(process->past, process->past->len, gone);
+        insert_region(process->past, process->past->len, gone);
         g_array_remove_index(present, index);
         if (old.start < start)
             insert_region(present, index++, part_of(old, 0, start));
@@ -129,22 +126,34 @@ static void occupy(struct process *process, uint64_t time, struct region region)
 {
     region.since = time;
     region.until = FOREVER;
-    guint index = vacate(process, region.start, region.end, time);
-    if (region.module)
-        insert_region(process->present, index, region);
+    insert_region(process->present, vacate(process, region.start, region.end, time), region);
 }
 
 /* The same bytes of the same file at the same addresses, where the two overlap. */
 static bool agree(const struct region *a, const struct region *b)
 {
-    return a->module == b->module && a->start - a->offset == b->start - b->offset;
+    return a->module == b->module &&
+           (!a->module->name || a->start - a->offset == b->start - b->offset);
+}
+
+/* A JIT compiler makes the same pages executable over and over, which is no news. */
+static bool is_anonymous_already(const struct process *process, const struct region *region)
+{
+    guint index = first_reaching(process, region->start);
+    if (index == process->present->len)
+        return false;
+    const struct region *known = region_at(process->present, index);
+    return !known->module->name && known->until == FOREVER && known->start <= region->start &&
+           region->end <= known->end;
 }
 
 void history_map(struct history *history, pid_t pid, uint64_t time, struct region region)
 {
+    struct process *process = get_process(history, pid);
     if (time < history->gap_end) /* a lost record may have undone it; the snapshot will tell */
-        region.module = NULL;
-    occupy(get_process(history, pid), time, region);
+        vacate(process, region.start, region.end, time);
+    else if (region.module->name || !is_anonymous_already(process, &region))
+        occupy(process, time, region);
 }
 
 static struct process *begin_life(struct history *history, pid_t pid, uint64_t time)

@@ -6,8 +6,8 @@
 
 struct region {
     uint64_t start, end;
-    uint64_t offset;       /* in the file */
-    struct module *module; /* NULL for anonymous memory */
+    uint64_t offset; /* in the file */
+    struct module *module;
     uint64_t since, until; /* set by the history */
 };
 

@@ -23,6 +23,7 @@ struct entry {
 struct modules {
     GHashTable *by_identity; /* text that tells one file from all others, to struct entry */
     GHashTable *by_build;    /* build id and path, to the latest such entry */
+    struct module anonymous;
     unsigned pinned, most_pinned;
 };
 
@@ -108,8 +109,8 @@ static char *describe_build(const struct build_id *id, const char *path)
 
 static char *describe_file(const struct stat *status, const char *path)
 {
-    return g_strdup_printf("%lx %lx %lx %lx.%lx %s", status->st_dev, status->st_ino,
-                           status->st_size, status->st_ctim.tv_sec, status->st_ctim.tv_nsec, path);
+    g_autofree char *file = file_identity(status);
+    return g_strconcat(file, " ", path, NULL);
 }
 
 /* "" if we see the same file under the same name. */
@@ -196,6 +197,7 @@ static struct entry *get_missing(struct modules *modules, const char *path, int 
     if (entry)
         return entry;
     entry = add_entry(modules, path, path);
+    entry->module.is_missing = true;
     if (cause == ESTALE || cause == ENOENT)
         fail(&entry->module.trouble, "%s was deleted or replaced before it could be opened", path);
     else
@@ -224,7 +226,7 @@ static struct entry *get_file(struct modules *modules, const struct code_mapping
 struct module *modules_get(struct modules *modules, const struct code_mapping *mapping)
 {
     if (!mapping->path)
-        return NULL;
+        return &modules->anonymous;
     return &(mapping->path[0] == '/' ? get_file : get_vdso)(modules, mapping)->module;
 }
 

@@ -4,11 +4,12 @@
 #include "symbols/procfs.h"
 
 struct module {
-    char *name;            /* the file's base name */
-    struct binary *binary; /* NULL if it is not ELF, or see `trouble` */
-    GError *trouble;       /* why the file cannot be had */
-    unsigned users;        /* modules_sweep() frees those that have none */
-    bool is_named;         /* a place points at it, which counts as one user for good */
+    char *name;            /* the file's base name; NULL for all anonymous memory */
+    struct binary *binary; /* NULL if it is not ELF, or is missing */
+    GError *trouble;       /* why it is missing, until that has been reported */
+    bool is_missing;
+    unsigned users; /* modules_sweep() frees those that have none */
+    bool is_named;  /* a place points at it, which counts as one user for good */
     bool is_announced;
 };
 
@@ -17,7 +18,6 @@ struct modules;
 struct modules *modules_new(void);
 void modules_free(struct modules *modules);
 
-/* NULL for anonymous memory. */
 struct module *modules_get(struct modules *modules, const struct code_mapping *mapping);
 
 void modules_sweep(struct modules *modules);

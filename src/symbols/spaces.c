@@ -37,7 +37,7 @@ static void apply_map(struct spaces *spaces, const struct change *change)
 {
     struct region region = region_of(spaces, &change->mapping);
     history_map(spaces->history, change->pid, change->time, region);
-    if (spaces->notice && region.module && region.module->binary && !region.module->is_announced) {
+    if (spaces->notice && region.module->binary && !region.module->is_announced) {
         region.module->is_announced = true;
         spaces->notice(region.module->binary, spaces->notice_data);
     }
@@ -193,6 +193,8 @@ bool spaces_resolve(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t ad
     uint64_t offset;
     g_mutex_lock(&spaces->lock);
     struct module *module = find_module(spaces, pid, time, address, &offset);
+    if (module && !module->name) /* anonymous */
+        module = NULL;
     if (module && !module->is_named) {
         module->is_named = true;
         module->users++;
@@ -214,12 +216,13 @@ bool spaces_resolve(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t ad
     return true;
 }
 
-struct binary *spaces_locate(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
-                             uint64_t *offset)
+bool spaces_locate(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
+                   struct binary **binary, uint64_t *offset)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);
     const struct module *module = find_module(spaces, pid, time, address, offset);
-    return module && module->binary ? binary_ref(module->binary) : NULL;
+    *binary = module && module->binary ? binary_ref(module->binary) : NULL;
+    return module && !module->is_missing;
 }
 
 void spaces_announce(struct spaces *spaces, void (*notice)(struct binary *binary, void *data),

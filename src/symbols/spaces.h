@@ -42,11 +42,11 @@ void spaces_forget_before(struct spaces *spaces, uint64_t time);
 char *spaces_next_warning(struct spaces *spaces);
 
 /*
- * For unwinding, from any thread: a reference to the file at an address, and the offset in it.
- * NULL for anonymous memory, and for a file that cannot be had.
+ * For unwinding, from any thread: a reference to the binary at an address, and the offset in it.
+ * The binary is NULL for generated code. False if there is no code there, or its file is missing.
  */
-struct binary *spaces_locate(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
-                             uint64_t *offset);
+bool spaces_locate(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
+                   struct binary **binary, uint64_t *offset);
 
 /*
  * Has `notice` called, on any thread, when a file is first mapped from now on; NULL ends that. It

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "symbols/binary.h"
 #include "unit.h"
 
 static char *scratch;
@@ -77,4 +78,24 @@ void program_finish(struct program *program)
     assert_int_equal(waitpid(program->pid, &status, 0), program->pid);
     assert_int_equal(status, 0);
     fclose(program->output);
+}
+
+void for_each_damaged_copy(const char *path, void (*check)(struct binary *binary, void *data),
+                           void *data)
+{
+    g_autofree char *whole = NULL;
+    gsize size;
+    assert_true(g_file_get_contents(path, &whole, &size, NULL));
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int round = 0; round < 1500; round++) {
+        g_autofree char *bytes = g_memdup2(whole, size);
+        for (int hits = 1 << round % 8; hits; hits--)
+            bytes[g_rand_int(random) % size] = (char)g_rand_int(random);
+        gsize length = round % 10 ? size : g_rand_int(random) % size;
+        assert_true(g_file_set_contents_full("damaged", bytes, (gssize)length, 0, 0600, NULL));
+        struct binary *binary = binary_open("damaged", NULL);
+        if (binary)
+            check(binary, data);
+        binary_unref(binary);
+    }
 }

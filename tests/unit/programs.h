@@ -34,3 +34,8 @@ struct sighting program_next(struct program *program);
 
 /* Ends its input and waits for it to exit. */
 void program_finish(struct program *program);
+
+/* Opens 1,500 copies of a file with bytes changed or cut off, the same ones each time. */
+struct binary;
+void for_each_damaged_copy(const char *path, void (*check)(struct binary *binary, void *data),
+                           void *data);

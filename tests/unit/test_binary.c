@@ -225,32 +225,23 @@ static void what_is_not_an_elf_file_is_refused(void **state)
     }
 }
 
+static void look_up_everything(struct binary *damaged, void *named)
+{
+    size_t count;
+    for (const struct symbol *symbol = binary_functions(damaged, &count); count--; symbol++) {
+        const char *name =
+            binary_demangle(damaged, binary_function_at(damaged, symbol->address) ?: symbol);
+        *(unsigned *)named += strcmp(name, "alpha") == 0;
+        binary_line(damaged, symbol->address, &(struct source_line){0});
+    }
+}
+
 static void damaged_files_are_survived(void **state)
 {
     (void)state;
     shell("gcc -g -O2 -Wl,-z,noseparate-code" SUBJECT "-o whole");
-    g_autofree char *whole = NULL;
-    gsize size;
-    assert_true(g_file_get_contents("whole", &whole, &size, NULL));
-    g_autoptr(GRand) random = g_rand_new_with_seed(1);
     unsigned named = 0;
-    for (int round = 0; round < 1500; round++) {
-        g_autofree char *bytes = g_memdup2(whole, size);
-        for (int hits = 1 << round % 8; hits; hits--)
-            bytes[g_rand_int(random) % size] = (char)g_rand_int(random);
-        gsize length = round % 10 ? size : g_rand_int(random) % size;
-        assert_true(g_file_set_contents_full("damaged", bytes, (gssize)length, 0, 0600, NULL));
-        binary = binary_open("damaged", NULL);
-        if (!binary)
-            continue;
-        size_t count;
-        const struct symbol *symbols = binary_functions(binary, &count);
-        for (size_t i = 0; i < count; i++) {
-            named += strcmp(name_at(symbols[i].address), "alpha") == 0;
-            binary_line(binary, symbols[i].address, &(struct source_line){0});
-        }
-        close_binary(NULL);
-    }
+    for_each_damaged_copy("whole", look_up_everything, &named);
     assert_in_range(named, 500, 1499);
 }
 
