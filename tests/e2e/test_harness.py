@@ -20,7 +20,7 @@ def perf_stat(machine, event, *command):
 def perf_samples(machine, event, period, *command):
     """The function of each sample."""
     perf(machine, "record", "-qBN", "--no-bpf-event", "-e", event, "-c", period, *command)
-    return perf(machine, "script", "-F", "ip,sym").stdout.split()[1::2]
+    return perf(machine, "script", "--force", "-F", "ip,sym").stdout.split()[1::2]
 
 
 @pytest.mark.no_root
