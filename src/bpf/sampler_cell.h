@@ -20,7 +20,7 @@ struct sampler_cell {
     /* Written by the sampler. */
     uint64_t count;       /* the period that was asked for */
     uint64_t stride;      /* the period in force, as a multiple of `count` */
-    uint64_t changes;     /* how often the sampler has restarted the period */
+    uint64_t changes;     /* how often the sampler has changed the period */
     uint64_t window;      /* firings between looks at the time; 0 if the probe is not governed */
     uint64_t window_ns;   /* a window that passes faster than this wakes the governor */
     uint64_t counts_time; /* a clock: its count stops while it is throttled, but time does not */
@@ -61,7 +61,7 @@ static inline void sampler_cell_account(struct sampler_cell *cell, uint64_t weig
 {
     uint64_t changes = cell->changes;
     uint64_t intervals = (weight + stride / 8) / stride;
-    /* After a restart of the period, a long interval is the sampler's doing. */
+    /* After a change of the period, a long interval is the sampler's doing. */
     uint64_t missed = intervals > 1 && changes == cell->changes_seen ? (intervals - 1) * stride : 0;
     cell->changes_seen = changes;
     cell->firings++;

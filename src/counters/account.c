@@ -31,7 +31,7 @@ static double milliseconds(uint64_t ns)
 
 static void remark_on_weights(GString *line, const struct sampler_account *account)
 {
-    if (account->lengthened && account->longest_period > account->count)
+    if (account->longest_period > account->count)
         remark(line,
                "period lengthened to as much as %" PRIu64 " to limit interrupts (%" PRIu64
                " firings stand for %" PRIu64 " periods)",

@@ -42,6 +42,7 @@ bool counter_open(struct counter *counter, GError **error)
     uint64_t stride = budget_stride(probe->shortest_period, request->count, setup->step);
     int leader_fd;
     int fd = setup_open(setup, stride * request->count, counter->cpu, &leader_fd);
+    probe->awaits_cpu |= fd < 0 && errno == ENODEV;
     if (fd < 0)
         return errno == ENODEV ||
                perf_fail_open(request->event, &setup->attr, counter->cpu, errno, error);
@@ -53,7 +54,6 @@ bool counter_open(struct counter *counter, GError **error)
         .fd = fd,
         .leader_fd = leader_fd,
         .demand = {.rate = probe->pace,
-                   .cost_ns = probe->interrupt_ns,
                    .count = request->count,
                    .least_stride = stride,
                    .step = setup->step,
@@ -108,13 +108,15 @@ static void note_period(struct counter *counter)
 bool counter_restart(struct counter *counter, GError **error)
 {
     uint64_t period = counter->demand.stride * counter->demand.count;
-    note_period(counter);
+    bool is_change = counter->demand.stride != counter->cell->stride;
+    if (counter->checked_at)
+        note_period(counter);
     /* Before and after, for the firing that comes in between. */
-    counter->cell->changes++;
+    counter->cell->changes += is_change;
     if (os.ioctl(counter->fd, PERF_EVENT_IOC_PERIOD, (uintptr_t)&period))
         return fail_call(counter, "change the period of", error);
     counter->cell->stride = counter->demand.stride;
-    counter->cell->changes++;
+    counter->cell->changes += is_change;
     return true;
 }
 
@@ -180,8 +182,8 @@ static void settle_account(struct counter *counter)
     uint64_t events = account->is_clock ? reading.enabled_ns : reading.count;
     uint64_t periods = events / account->count;
     account->events += events;
-    /* Restarts shift the firings against the multiples of COUNT, so one period is only rounding. */
-    if (periods > cell->periods + 1)
+    /* Less than the period in force is what any sampling leaves over. */
+    if (periods > cell->periods + cell->stride)
         account->undelivered += periods - cell->periods;
 }
 

@@ -115,6 +115,12 @@ static void notice_cpus(struct sampler *sampler, uint64_t now)
     GArray *online = os_online_cpus(NULL);
     if (!online)
         return;
+    FOR_EACH(struct probe, probe, sampler->probes) {
+        if (probe->awaits_cpu)
+            probe->account.unwatched_ns += now - sampler->governor->reviewed_at;
+        sampler->governor->lacks_counters |= probe->awaits_cpu;
+        probe->awaits_cpu = false;
+    }
     g_autoptr(GArray) before = g_steal_pointer(&sampler->online);
     sampler->online = online;
     if (before->len == online->len &&

@@ -16,6 +16,7 @@ struct counter {
     struct ring *ring; /* NULL if the event raises no interrupts */
     volatile struct sampler_cell *cell;
     struct demand demand;
+    double handler_ns; /* what the program has lately taken for a firing */
 
     uint64_t throttled_at; /* on the kernel's perf clock; 0 while it is not throttled */
     uint64_t throttle_seen_at;
@@ -34,6 +35,7 @@ struct probe {
     guint index;
     GArray *setups;
     int program_fd;
+    bool awaits_cpu; /* a CPU was listed as online, but not ready for events */
     double interrupt_ns;
     double pace;                    /* events a nanosecond in plain code */
     double shortest_period;         /* from which the governor can still brake a burst */
@@ -47,6 +49,7 @@ struct sampler {
     GArray *online;
     uint64_t first_sample_rate;
     uint64_t sample_rate;
+    bool is_gauged;            /* the cost of interrupts has been measured */
     struct governor *governor; /* NULL unless sampling */
     int failure_fd;
     GError *failure;

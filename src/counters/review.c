@@ -7,8 +7,7 @@
 #include "os/os.h"
 
 enum {
-    CHEAP_INTERRUPT_NS = 2000, /* on bare metal */
-    DEAR_INTERRUPT_NS = 20000, /* under a hypervisor that traps every step of it */
+    DEAR_INTERRUPT_NS = 20000, /* assumed until measured: a hypervisor may trap every step */
     QUICKEST_FIRING_NS = 1000,
     SHORTEST_TIMER_NS = 10000, /* the kernel's limit */
     SHORTEST_HARDWARE_PERIOD = 32,
@@ -39,28 +38,37 @@ uint64_t review_highest_rate(const struct probe *probe)
     return (uint64_t)ceil(rate * 1e9);
 }
 
+static void gauge_costs(struct sampler *sampler)
+{
+    double costs[2] = {0}; /* of a counter's interrupt, and of a timer's */
+    FOR_EACH(struct probe, probe, sampler->probes) {
+        bool is_clock = probe->account.is_clock;
+        if (!probe_is_governed(probe))
+            continue;
+        if (!costs[is_clock])
+            costs[is_clock] = gauge_interrupt_cost(is_clock, DEAR_INTERRUPT_NS);
+        probe->interrupt_ns = costs[is_clock];
+    }
+    sampler->is_gauged = true;
+}
+
 void review_prepare(struct sampler *sampler)
 {
     double worst_share = 0;
     unsigned governed = 0;
     FOR_EACH(struct probe, probe, sampler->probes) {
+        probe->interrupt_ns = DEAR_INTERRUPT_NS;
+        probe->pace = probe->account.is_clock ? 1 : 0;
+        probe->shortest_period = probe->account.is_clock ? SHORTEST_TIMER_NS : 1;
         governed += probe_is_governed(probe);
         worst_share += probe_is_governed(probe) ? busy_firing_rate(probe) * DEAR_INTERRUPT_NS : 0;
     }
-    bool in_doubt = worst_share > BUDGET_TOLERATED;
+    if (worst_share <= BUDGET_TOLERATED)
+        return;
 
-    double costs[2] = {0}; /* of a counter's interrupt, and of a timer's */
+    gauge_costs(sampler);
     FOR_EACH(struct probe, probe, sampler->probes) {
-        bool is_clock = probe->account.is_clock;
-        probe->interrupt_ns = CHEAP_INTERRUPT_NS;
-        probe->pace = is_clock ? 1 : 0;
-        probe->shortest_period = is_clock ? SHORTEST_TIMER_NS : 1;
-        if (!in_doubt || !probe_is_governed(probe))
-            continue;
-        if (!costs[is_clock])
-            costs[is_clock] = gauge_interrupt_cost(is_clock, DEAR_INTERRUPT_NS);
-        probe->interrupt_ns = costs[is_clock];
-        if (is_clock)
+        if (!probe_is_governed(probe) || probe->account.is_clock)
             continue;
         probe->pace = gauge_pace(g_array_index(probe->setups, struct setup, 0).encoding,
                                  busy_rates[probe->request.event->kind]);
@@ -92,10 +100,15 @@ static void estimate(struct counter *counter, uint64_t now)
     if (!counter->probe->account.is_clock)
         demand->rate = (double)span.periods * (double)demand->count / (double)MAX(span.ns, 1);
     if (firings)
-        demand->cost_ns = counter->probe->interrupt_ns + (double)span.handler_ns / (double)firings;
+        counter->handler_ns = (double)span.handler_ns / (double)firings;
     counter->reviewed = mark;
     counter->reviewed_firings = all_firings;
     counter->reviewed_windows = windows;
+}
+
+static double firing_cost(const struct counter *counter)
+{
+    return counter->probe->interrupt_ns + counter->handler_ns;
 }
 
 bool review_cpu(struct sampler *sampler, int cpu, GError **error)
@@ -103,6 +116,7 @@ bool review_cpu(struct sampler *sampler, int cpu, GError **error)
     g_autoptr(GPtrArray) counters = g_ptr_array_new();
     g_autoptr(GPtrArray) demands = g_ptr_array_new();
     uint64_t now = os_now();
+    double share = 0;
     FOR_EACH(struct probe, probe, sampler->probes) {
         struct counter *counter = &probe->counters[cpu];
         if (counter->fd < 0 || !probe_is_governed(probe))
@@ -110,7 +124,13 @@ bool review_cpu(struct sampler *sampler, int cpu, GError **error)
         estimate(counter, now);
         g_ptr_array_add(counters, counter);
         g_ptr_array_add(demands, &counter->demand);
+        share += counter->demand.rate / (double)counter->demand.count * firing_cost(counter);
     }
+    /* No period is lengthened on a guess. */
+    if (share > BUDGET_TOLERATED && !sampler->is_gauged)
+        gauge_costs(sampler);
+    FOR_EACH(struct counter, counter, counters)
+        counter->demand.cost_ns = firing_cost(counter);
     budget_plan((struct demand *const *)demands->pdata, demands->len, sampler->sample_rate);
 
     /* A quarter of the firings that the kernel allows in one tick. */
