@@ -8,11 +8,11 @@
  */
 #pragma once
 
-#include <linux/types.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Registers are numbered by their place in struct pt_regs, which is also what ptrace gives. */
-#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+#ifdef __aarch64__
 #define UNWIND_ARM64 1
 enum { UNWIND_FP = 29, UNWIND_EXTRA, UNWIND_SP, UNWIND_PC, UNWIND_MODE, UNWIND_REGISTERS };
 #else
@@ -32,9 +32,9 @@ enum unwind_mode { UNWIND_LOST, UNWIND_IS, UNWIND_SAVED_AT };
 
 /* A value is, or is saved at, a register plus an offset. */
 struct unwind_source {
-    __u32 base : 6;
-    __u32 mode : 2;
-    __s32 offset : 24;
+    uint32_t base : 6;
+    uint32_t mode : 2;
+    int32_t offset : 24;
 };
 
 enum unwind_kind {
@@ -47,25 +47,31 @@ enum unwind_kind {
 
 struct unwind_rule {
     struct unwind_source cfa, pc, fp, extra;
-    __s16 cfa_addend; /* added after the CFA is read from memory */
-    __u16 kind;
+    int16_t cfa_addend; /* added after the CFA is read from memory */
+    uint16_t kind;
 };
 
 struct unwind_walk {
-    __u64 registers[UNWIND_CFA + 1];
-    __u64 known, saved; /* sets of registers; for one that is saved, we hold its address */
-    __u64 address_mask; /* clears the signature of pointer authentication */
+    uint64_t registers[UNWIND_CFA + 1];
+    uint64_t known, saved; /* sets of registers; for one that is saved, we hold its address */
+    uint64_t address_mask; /* clears the signature of pointer authentication */
     bool is_exact, came_by_frame_pointer, is_done;
 };
+
+#define UNWIND_INLINE static inline __attribute__((always_inline))
+
+/* The address whose rule applies: a call can be the last instruction of its function. */
+UNWIND_INLINE uint64_t unwind_address(const struct unwind_walk *walk)
+{
+    return walk->registers[UNWIND_PC] - !walk->is_exact;
+}
 
 /* Whoever includes this with UNWIND_READ defined gets the walker: UNWIND_READ(walk, address, to).
  */
 #ifdef UNWIND_READ
 
-#define UNWIND_INLINE static inline __attribute__((always_inline))
-
 /* For a walk whose `registers` have been filled in. */
-UNWIND_INLINE void unwind_begin(struct unwind_walk *walk, __u64 address_mask)
+UNWIND_INLINE void unwind_begin(struct unwind_walk *walk, uint64_t address_mask)
 {
     walk->known = (1ULL << UNWIND_REGISTERS) - 1;
     walk->saved = 0;
@@ -74,15 +80,9 @@ UNWIND_INLINE void unwind_begin(struct unwind_walk *walk, __u64 address_mask)
     walk->came_by_frame_pointer = walk->is_done = false;
 }
 
-/* The address whose rule applies: a call can be the last instruction of its function. */
-UNWIND_INLINE __u64 unwind_address(const struct unwind_walk *walk)
-{
-    return walk->registers[UNWIND_PC] - !walk->is_exact;
-}
-
 UNWIND_INLINE bool unwind_load(struct unwind_walk *walk, unsigned number)
 {
-    __u64 bit = 1ULL << number, *value = &walk->registers[number];
+    uint64_t bit = 1ULL << number, *value = &walk->registers[number];
     if (walk->saved & bit) {
         walk->saved &= ~bit;
         if (!UNWIND_READ(walk, *value, value))
@@ -100,8 +100,8 @@ UNWIND_INLINE void unwind_derive(struct unwind_walk *walk, unsigned to, struct u
     if (source.mode == UNWIND_SAVED_AT || source.offset)
         unwind_load(walk, base);
     /* The verifier follows every branch, so these are sums. */
-    __u64 is_saved = source.mode >> 1, is_findable = (source.mode | is_saved) & 1;
-    __u64 is_known = walk->known >> base & is_findable;
+    uint64_t is_saved = source.mode >> 1, is_findable = (source.mode | is_saved) & 1;
+    uint64_t is_known = walk->known >> base & is_findable;
     walk->registers[to] = walk->registers[base] + source.offset;
     walk->saved |= ((walk->saved >> base | is_saved) & is_known) << to;
     walk->known |= is_known << to;
@@ -120,7 +120,7 @@ UNWIND_INLINE bool unwind_find_cfa(struct unwind_walk *walk, const struct unwind
     return is_found;
 }
 
-UNWIND_INLINE __u64 unwind_promote(__u64 set)
+UNWIND_INLINE uint64_t unwind_promote(uint64_t set)
 {
     return (set >> UNWIND_CFA & 1) << UNWIND_SP | (set >> UNWIND_NEXT_PC & 1) << UNWIND_PC |
            (set >> UNWIND_NEXT_FP & 1) << UNWIND_FP |
@@ -146,12 +146,13 @@ UNWIND_INLINE enum unwind_outcome unwind_step(struct unwind_walk *walk,
     unwind_derive(walk, UNWIND_NEXT_EXTRA, rule->extra);
     if (!unwind_load(walk, UNWIND_NEXT_PC))
         return UNWIND_FAILED;
-    __u64 *registers = walk->registers;
+    uint64_t *registers = walk->registers;
     registers[UNWIND_PC] = registers[UNWIND_NEXT_PC] & walk->address_mask;
     registers[UNWIND_SP] = registers[UNWIND_CFA];
     registers[UNWIND_FP] = registers[UNWIND_NEXT_FP];
     registers[UNWIND_EXTRA] = registers[UNWIND_NEXT_EXTRA];
-    walk->known = unwind_promote(walk->known) & ~((__u64)(UNWIND_ARM64 && is_guess) << UNWIND_SP);
+    walk->known =
+        unwind_promote(walk->known) & ~((uint64_t)(UNWIND_ARM64 && is_guess) << UNWIND_SP);
     walk->saved = unwind_promote(walk->saved);
     if (registers[UNWIND_PC] == 0 && rule->kind != UNWIND_SIGNAL)
         return is_guess && !walk->came_by_frame_pointer ? UNWIND_FAILED : UNWIND_ENDED;
@@ -161,10 +162,10 @@ UNWIND_INLINE enum unwind_outcome unwind_step(struct unwind_walk *walk,
 }
 
 /* Returns the present frame, and moves to its caller or sets `is_done`. */
-UNWIND_INLINE __u64 unwind_take_frame(struct unwind_walk *walk, const struct unwind_rule *rule,
-                                      bool is_last)
+UNWIND_INLINE uint64_t unwind_take_frame(struct unwind_walk *walk, const struct unwind_rule *rule,
+                                         bool is_last)
 {
-    __u64 frame = FRAME_ADDRESS(walk->registers[UNWIND_PC]);
+    uint64_t frame = FRAME_ADDRESS(walk->registers[UNWIND_PC]);
     if (walk->is_exact || rule->kind == UNWIND_SIGNAL) /* a handler returns to a first byte */
         frame |= FRAME_EXACT;
     enum unwind_outcome outcome = unwind_step(walk, rule);

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "counters/ring.h"
 #include "os/os.h"
 
 /* Room for about 2,000 records on each CPU. */
@@ -39,16 +40,16 @@ struct comm_record {
     uint32_t pid, tid;
 };
 
-struct ring {
+struct cpu {
     int fd;
-    struct perf_event_mmap_page *control;
+    struct ring *ring;
     uint64_t latest; /* the time of the last record read */
     uint64_t lost;
 };
 
 struct sideband {
-    GArray *rings;
-    size_t mapped_size;
+    GArray *cpus;
+    GPtrArray *records; /* taken from the rings, but not yet due */
 };
 
 static bool explain_refusal(GError **error, int cause)
@@ -58,7 +59,7 @@ static bool explain_refusal(GError **error, int cause)
     return fail_errno(error, cause, "cannot follow the mappings of processes%s", remedy);
 }
 
-static bool open_ring(struct sideband *sideband, int cpu, GError **error)
+static bool open_ring(struct sideband *sideband, int number, GError **error)
 {
     struct perf_event_attr attr = {
         .size = sizeof attr,
@@ -79,13 +80,13 @@ static bool open_ring(struct sideband *sideband, int cpu, GError **error)
         .watermark = 1,
         .wakeup_watermark = 1,
     };
-    struct ring ring = {.fd = os.perf_event_open(&attr, -1, cpu, -1)};
-    if (ring.fd < 0)
+    struct cpu cpu = {.fd = os.perf_event_open(&attr, -1, number, -1)};
+    if (cpu.fd < 0)
         return explain_refusal(error, errno);
-    ring.control = os.mmap(ring.fd, sideband->mapped_size, 0);
+    cpu.ring = ring_map(cpu.fd, RING_BYTES / getpagesize());
     int cause = errno;
-    g_array_append_val(sideband->rings, ring);
-    return ring.control || fail_errno(error, cause, "cannot lock memory for records of mappings");
+    g_array_append_val(sideband->cpus, cpu);
+    return cpu.ring || fail_errno(error, cause, "cannot lock memory for records of mappings");
 }
 
 struct sideband *sideband_open(GError **error)
@@ -94,8 +95,8 @@ struct sideband *sideband_open(GError **error)
     if (!cpus)
         return NULL;
     struct sideband *sideband = g_new0(struct sideband, 1);
-    sideband->rings = g_array_new(false, false, sizeof(struct ring));
-    sideband->mapped_size = getpagesize() + RING_BYTES;
+    sideband->cpus = g_array_new(false, false, sizeof(struct cpu));
+    sideband->records = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < cpus->len; i++) {
         if (!open_ring(sideband, g_array_index(cpus, int, i), error)) {
             sideband_close(sideband);
@@ -107,22 +108,23 @@ struct sideband *sideband_open(GError **error)
 
 void sideband_close(struct sideband *sideband)
 {
-    for (guint i = 0; i < sideband->rings->len; i++) {
-        struct ring *ring = &g_array_index(sideband->rings, struct ring, i);
-        if (ring->control)
-            os.munmap(ring->control, sideband->mapped_size);
-        os.close(ring->fd);
+    for (guint i = 0; i < sideband->cpus->len; i++) {
+        struct cpu *cpu = &g_array_index(sideband->cpus, struct cpu, i);
+        if (cpu->ring)
+            ring_free(cpu->ring);
+        os.close(cpu->fd);
     }
-    g_array_unref(sideband->rings);
+    g_array_unref(sideband->cpus);
+    g_ptr_array_unref(sideband->records);
     g_free(sideband);
 }
 
 void sideband_wait(struct sideband *sideband, int stop_fd)
 {
-    guint count = sideband->rings->len;
+    guint count = sideband->cpus->len;
     g_autofree struct pollfd *fds = g_new(struct pollfd, count + 1);
     for (guint i = 0; i < count; i++)
-        fds[i] = (struct pollfd){g_array_index(sideband->rings, struct ring, i).fd, POLLIN, 0};
+        fds[i] = (struct pollfd){g_array_index(sideband->cpus, struct cpu, i).fd, POLLIN, 0};
     fds[count] = (struct pollfd){stop_fd, POLLIN, 0};
     poll(fds, count + 1, -1);
 }
@@ -134,62 +136,39 @@ static uint64_t time_of(const struct perf_event_header *record)
     return time;
 }
 
-static void copy_out(const struct ring *ring, uint64_t position, void *to, size_t size)
-{
-    const char *data = (const char *)ring->control + ring->control->data_offset;
-    size_t at = position % RING_BYTES, before_wrap = MIN(size, RING_BYTES - at);
-    memcpy(to, data + at, before_wrap);
-    memcpy((char *)to + before_wrap, data, size - before_wrap);
-}
-
 /*
  * The kernel's own notice of a loss comes only with the next record on that CPU, which may be
  * never. So it is asked whenever the ring has been close to full.
  */
-static uint64_t count_new_losses(struct ring *ring)
+static uint64_t count_new_losses(struct cpu *cpu)
 {
     struct {
         uint64_t value, lost;
     } reading;
-    if (os.read(ring->fd, &reading, sizeof reading) != sizeof reading)
+    if (os.read(cpu->fd, &reading, sizeof reading) != sizeof reading)
         return 0;
-    uint64_t count = reading.lost - ring->lost;
-    ring->lost = reading.lost;
+    uint64_t count = reading.lost - cpu->lost;
+    cpu->lost = reading.lost;
     return count;
 }
 
-/*
- * Records later than `now` stay behind: what led to them may have been written to a ring that we
- * have passed already.
- */
-static void take_records(struct ring *ring, uint64_t now, GPtrArray *records, struct change *loss)
+static void take_records(struct cpu *cpu, GPtrArray *records, struct change *loss)
 {
-    uint64_t first = ring->control->data_tail, tail = first;
-    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    size_t taken = 0;
+    uint64_t whole_until = cpu->latest;
     bool has_notice = false;
-    while (tail < head) {
-        struct perf_event_header header;
-        copy_out(ring, tail, &header, sizeof header);
-        struct perf_event_header *record = g_malloc(header.size);
-        copy_out(ring, tail, record, header.size);
-        if (time_of(record) > now) {
-            g_free(record);
-            break;
-        }
-        has_notice |= header.type == PERF_RECORD_LOST;
+    for (const struct perf_event_header *record; (record = ring_next(cpu->ring));) {
+        has_notice |= record->type == PERF_RECORD_LOST;
+        cpu->latest = time_of(record);
         if (!has_notice)
-            ring->latest = time_of(record);
-        g_ptr_array_add(records, record);
-        tail += header.size;
+            whole_until = cpu->latest;
+        taken += record->size;
+        g_ptr_array_add(records, g_memdup2(record, record->size));
     }
-    __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_SEQ_CST);
-
-    head = __atomic_load_n(&ring->control->data_head, __ATOMIC_SEQ_CST);
-    uint64_t lost =
-        has_notice || head - first > RING_BYTES - LONGEST_RECORD ? count_new_losses(ring) : 0;
+    uint64_t lost = has_notice || taken > RING_BYTES - LONGEST_RECORD ? count_new_losses(cpu) : 0;
     if (lost) {
         loss->lost_count += lost;
-        loss->lost_since = MIN(loss->lost_since, ring->latest);
+        loss->lost_since = MIN(loss->lost_since, whole_until);
     }
 }
 
@@ -248,17 +227,19 @@ static int compare_times(const void *left, const void *right)
 void sideband_read(struct sideband *sideband, uint64_t now,
                    void (*apply)(const struct change *change, void *data), void *data)
 {
-    g_autoptr(GPtrArray) records = g_ptr_array_new_with_free_func(g_free);
-    struct change loss = {.kind = CHANGE_LOST, .lost_since = now};
-    for (guint i = 0; i < sideband->rings->len; i++)
-        take_records(&g_array_index(sideband->rings, struct ring, i), now, records, &loss);
+    GPtrArray *records = sideband->records;
+    struct change loss = {.kind = CHANGE_LOST, .lost_since = now}, change;
+    for (guint i = 0; i < sideband->cpus->len; i++)
+        take_records(&g_array_index(sideband->cpus, struct cpu, i), records, &loss);
     loss.time = os_now(); /* a ring drops records until room is made in it */
 
+    /* What led to a later record may have been written to a ring after we looked there. */
     g_ptr_array_sort(records, compare_times);
-    struct change change;
-    for (guint i = 0; i < records->len; i++)
-        if (decode(records->pdata[i], &change) && change.pid > 0) /* 0: outside our namespace */
+    guint due = 0;
+    for (; due < records->len && time_of(records->pdata[due]) <= now; due++)
+        if (decode(records->pdata[due], &change) && change.pid > 0) /* 0: outside our namespace */
             apply(&change, data);
+    g_ptr_array_remove_range(records, 0, due);
     if (loss.lost_count)
         apply(&loss, data);
 }

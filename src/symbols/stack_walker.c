@@ -18,6 +18,8 @@ static bool read_copy(const struct unwind_walk *walk, uint64_t address, void *va
     uint64_t offset = address - copy->address;
     if (offset >= copy->size || copy->size - offset < sizeof(uint64_t))
         return false;
+    if (offset / UNWIND_PIECE < UNWIND_MOST_PIECES && copy->holes >> offset / UNWIND_PIECE & 1)
+        return false;
     memcpy(value, (const char *)copy->bytes + offset, sizeof(uint64_t));
     return true;
 }

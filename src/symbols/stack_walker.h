@@ -1,6 +1,7 @@
 /* Unwinds copies of user stacks, building each file's table when it is first needed. */
 #pragma once
 
+#include "bpf/unwind_maps.h"
 #include "symbols/spaces.h"
 #include "symbols/unwind_table.h"
 
@@ -11,6 +12,7 @@ struct stack_copy {
     uint64_t address; /* of the first byte */
     const void *bytes;
     size_t size;
+    uint64_t holes; /* the set of pieces, of UNWIND_PIECE bytes each, that could not be copied */
 };
 
 /* Starts the walk from the registers of a thread, laid out as ptrace gives them. */

@@ -1,0 +1,77 @@
+/* What the unwinder in the kernel shares with symbols/unwinder.c, whose header tells the story. */
+#pragma once
+
+#include "bpf/unwind_walk.h"
+
+enum {
+    UNWIND_MOST_RULES = 32768,
+    UNWIND_NODE_ROWS = 256,
+    UNWIND_MOST_LEVELS = 3,
+    UNWIND_PIECE = 1024,
+    UNWIND_MOST_PIECES = 64,
+};
+
+/* The first two of the shared rules. */
+enum { UNWIND_RULE_UNKNOWN, UNWIND_RULE_FRAME_POINTER };
+
+/*
+ * A file, by the low bits of what both its inode and stat() show; the device is left out, since on
+ * overlayfs and btrfs they differ in it. All zero for the vDSO.
+ */
+struct unwind_file_key {
+    uint32_t inode, size, changed_seconds, changed_nanoseconds;
+};
+
+struct unwind_file {
+    uint32_t table;
+    uint32_t levels;   /* 0 if there is no table */
+    uint64_t retry_at; /* when to ask for it again */
+};
+
+/* A table is a tree. The children of node N are numbered from N * UNWIND_NODE_ROWS. */
+struct unwind_node_key {
+    uint32_t table;
+    uint16_t level; /* 0 for a leaf */
+    uint16_t number;
+};
+
+struct unwind_node {
+    uint32_t starts[UNWIND_NODE_ROWS]; /* file offsets; UINT32_MAX where unused */
+    uint16_t rules[UNWIND_NODE_ROWS];
+};
+
+struct unwind_shared {
+    uint64_t tickets;
+    uint64_t lost_copies;
+    uint64_t is_full; /* no more files fit, so none are asked for */
+    uint64_t padding[5];
+    struct unwind_rule rules[UNWIND_MOST_RULES];
+};
+
+/* A walk that has come to a file without a table. Pieces of the stack follow it. */
+struct unwind_request {
+    struct unwind_walk walk;
+    struct unwind_file_key file;
+    uint32_t pid;
+    uint32_t room; /* for frames */
+    uint64_t time;
+    uint64_t ticket;
+    uint64_t address; /* of the first piece */
+    uint64_t holes;
+};
+
+/* A firing's working memory. */
+struct unwind_work {
+    struct unwind_request request;
+    uint64_t next_frame; /* an offset in the state */
+    uint64_t mm;
+    uint64_t probe_page; /* where uprobes keep their code in this process, or 0 */
+
+    /* The mapping of the latest frame. */
+    uint64_t start, end;
+    uint64_t file_offset;
+    struct unwind_file file;
+    uint64_t uniform_rule; /* for all of it, if it has no table */
+
+    uint64_t tree_node[32];
+};
