@@ -147,14 +147,12 @@ void fake_event_record(struct fake_event *event, uint32_t type, uint64_t time)
 {
     LOCKED;
     size_t page = sysconf(_SC_PAGESIZE);
-    struct {
-        struct perf_event_header header;
-        uint64_t time, id;
-    } record = {{.type = type, .size = sizeof record}, time, 0};
+    struct perf_event_header header = {.type = type, .size = 3 * sizeof(uint64_t)};
+    const void *words[] = {&header, &time, &time};
     uint64_t head = event->ring->data_head;
-    for (size_t i = 0; i < sizeof record; i++)
-        ((char *)event->ring)[page + (head + i) % page] = ((char *)&record)[i];
-    __atomic_store_n(&event->ring->data_head, head + sizeof record, __ATOMIC_RELEASE);
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++, head += sizeof(uint64_t))
+        memcpy((char *)event->ring + page + head % page, words[i], sizeof(uint64_t));
+    __atomic_store_n(&event->ring->data_head, head, __ATOMIC_RELEASE);
     eventfd_write(event->fd, 1);
 }
 

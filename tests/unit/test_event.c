@@ -230,6 +230,24 @@ static void refusals_give_their_true_cause(void **state)
     assert_refused("mem_loads-all-100", EVENT_FIELD_LATENCY, "no precise sampling");
 }
 
+static int refuse_pmu_types(const struct perf_event_attr *attr, int cpu)
+{
+    (void)cpu;
+    return attr->config >> PERF_PMU_TYPE_SHIFT ? ENOENT : 0;
+}
+
+static void generic_events_work_on_an_older_kernel_with_two_arm_pmus(void **state)
+{
+    (void)state;
+    fake_machine_use("neoverse-n1");
+    fake_machine_write("/sys/bus/event_source/devices/armv8_pmuv3_0/cpus", "0");
+    fake_machine_write("/sys/bus/event_source/devices/armv8_pmuv3_1/cpus", "1");
+    fake_machine_write("/sys/bus/event_source/devices/armv8_pmuv3_1/type", "9");
+    assert_int_equal(last_setup("instructions-all-5000", 0).attr.config, 0x900000001);
+    fake_kernel.refuse = refuse_pmu_types;
+    assert_int_equal(last_setup("instructions-all-5000", 0).attr.config, 1);
+}
+
 static void fields_are_asked_only_of_events_that_have_them(void **state)
 {
     (void)state;
@@ -339,6 +357,7 @@ int main(void)
         TEST(a_hybrid_cpu_gets_an_encoding_for_each_kind_of_core),
         TEST(mistakes_are_explained),
         TEST(refusals_give_their_true_cause),
+        TEST(generic_events_work_on_an_older_kernel_with_two_arm_pmus),
         TEST(fields_are_asked_only_of_events_that_have_them),
         TEST(the_list_has_what_can_be_sampled),
         TEST(the_minimum_depends_on_the_kind_of_event),
