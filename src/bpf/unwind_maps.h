@@ -7,8 +7,9 @@ enum {
     UNWIND_MOST_RULES = 32768,
     UNWIND_NODE_ROWS = 256,
     UNWIND_MOST_LEVELS = 3,
-    UNWIND_PIECE = 1024,
-    UNWIND_MOST_PIECES = 64,
+    UNWIND_PIECE = 2048,
+    UNWIND_MOST_PIECES = 32,
+    UNWIND_REQUEST_BYTES = 4 << 20,
 };
 
 /* The first two of the shared rules. */
@@ -66,9 +67,10 @@ struct unwind_work {
     uint64_t next_frame; /* an offset in the state */
     uint64_t mm;
     uint64_t probe_page; /* where uprobes keep their code in this process, or 0 */
+    uint64_t probed_call;
 
     /* The mapping of the latest frame. */
-    uint64_t start, end;
+    uint64_t start, size;
     uint64_t file_offset;
     struct unwind_file file;
     uint64_t uniform_rule; /* for all of it, if it has no table */

@@ -22,7 +22,8 @@ struct cursor {
 struct state {
     struct unwind_rule rule;
     unsigned plt_pushed_at; /* not 0 if the CFA depends on the place in a PLT entry */
-    bool is_outermost, has_odd_sp;
+    bool is_outermost;
+    bool has_odd_sp; /* not the CFA, as halfway through longjmp */
 };
 
 /* A CIE: what the functions that refer to it have in common. */
@@ -165,7 +166,8 @@ static void set_column(struct machine *machine, uint64_t column, struct unwind_s
     if (slot == &machine->state.rule.pc)
         machine->state.is_outermost = false;
     if (number_of(column) == UNWIND_SP)
-        machine->state.has_odd_sp = !machine->common->is_signal; /* longjmp, halfway through */
+        machine->state.has_odd_sp =
+            !machine->common->is_signal && (source.base != UNWIND_CFA || source.offset);
 }
 
 static void restore_column(struct machine *machine, uint64_t column)
@@ -360,6 +362,11 @@ static void emit_rows(const struct machine *machine, uint64_t start, uint64_t en
     const struct state *state = &machine->state;
     struct unwind_rule rule = state->rule;
     rule.kind = machine->common->is_signal ? UNWIND_SIGNAL : UNWIND_CALL;
+    /* glibc's resolver forgets that the stub has pushed the link register and one more. */
+    if (UNWIND_ARM64 && rule.pc.base == UNWIND_CFA && rule.pc.offset == 8) {
+        rule.cfa_addend += 16;
+        rule.pc.offset -= 16;
+    }
     if (state->is_outermost) {
         rule = (struct unwind_rule){.kind = UNWIND_OUTERMOST};
     } else if (state->plt_pushed_at && end - start <= LONGEST_PLT) {
@@ -437,16 +444,17 @@ static struct common *read_common(const Dwarf_CIE *cie)
     return machine.code.is_bad ? NULL : g_steal_pointer(&common);
 }
 
-void eh_frame_read(Elf *elf, const struct eh_frame_sink *sink)
+void eh_frame_read(Elf *elf, const char *section, const struct eh_frame_sink *sink)
 {
     GElf_Shdr header;
-    Elf_Data *data = elf_section_named(elf, ".eh_frame", &header);
+    Elf_Data *data = elf_section_named(elf, section, &header);
+    bool is_eh = strcmp(section, ".eh_frame") == 0;
     if (!data)
         return;
     const unsigned char *ident = (const unsigned char *)elf_getident(elf, NULL);
     g_autoptr(GHashTable) commons = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Dwarf_CFI_Entry entry;
-    for (Dwarf_Off offset = 0, next; dwarf_next_cfi(ident, data, true, offset, &next, &entry) == 0;
+    for (Dwarf_Off offset = 0, next; dwarf_next_cfi(ident, data, is_eh, offset, &next, &entry) == 0;
          offset = next) {
         if (dwarf_cfi_cie_p(&entry)) {
             g_hash_table_insert(commons, GSIZE_TO_POINTER(offset), read_common(&entry.cie));

@@ -1,4 +1,4 @@
-/* Runs the call-frame programs of .eh_frame, and keeps what the walker follows. */
+/* Runs the call-frame programs of .eh_frame or .debug_frame, and keeps what the walker follows. */
 #pragma once
 
 #include <libelf.h>
@@ -21,4 +21,4 @@ struct eh_frame_sink {
 };
 
 /* For a file of this machine's kind. What is damaged or not understood is UNWIND_UNKNOWN. */
-void eh_frame_read(Elf *elf, const struct eh_frame_sink *sink);
+void eh_frame_read(Elf *elf, const char *section, const struct eh_frame_sink *sink);

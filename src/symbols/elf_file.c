@@ -89,6 +89,8 @@ Elf_Data *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
         return NULL;
     for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, header));) {
         if (g_strcmp0(elf_strptr(elf, names, header->sh_name), name) == 0) {
+            if (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
+                return NULL;
             Elf_Data *data = elf_getdata(section, NULL);
             return data && data->d_buf && data->d_size ? data : NULL;
         }

@@ -22,5 +22,5 @@ bool build_id_equal(const struct build_id *a, const struct build_id *b);
 Elf_Scn *elf_next_section(Elf *elf, Elf_Scn *after, GElf_Shdr *header);
 Elf_Scn *elf_section_of_type(Elf *elf, unsigned type, GElf_Shdr *header);
 
-/* The contents of a section; NULL if it is absent, empty or damaged. */
+/* The contents of a section, uncompressed; NULL if it is absent, empty or damaged. */
 Elf_Data *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);

@@ -1,3 +1,9 @@
+/*
+ * A file can be opened only until it is deleted or its container is gone, so we want each record at
+ * once. But every wake-up costs the process an interrupt. So each CPU has two events: a log, which
+ * seldom wakes us, and a bell with a tiny ring, which always does. When records keep coming we read
+ * the logs in batches and leave the bells to fill up, which silences them.
+ */
 #include "symbols/sideband.h"
 
 #include <errno.h>
@@ -11,6 +17,8 @@
 /* Room for about 2,000 records on each CPU. */
 #define RING_BYTES ((size_t)256 * 1024)
 #define LONGEST_RECORD (PATH_MAX + 256)
+
+enum { BURST_WAKE_UPS = 100, BATCH_MS = 2, BATCH_NS = BATCH_MS * 1000000 };
 
 /* The layouts that linux/perf_event.h gives in comments. Each is followed by its time. */
 struct map_record {
@@ -40,26 +48,27 @@ struct comm_record {
     uint32_t pid, tid;
 };
 
-struct cpu {
+struct source {
     int fd;
     struct ring *ring;
+};
+
+struct cpu {
+    struct source bell, log;
     uint64_t latest; /* the time of the last record read */
     uint64_t lost;
 };
 
 struct sideband {
     GArray *cpus;
-    GPtrArray *records; /* taken from the rings, but not yet due */
+    GPtrArray *records; /* taken from the logs, but not yet due */
+    gint has_been_busy;
+    bool is_batching;
+    uint64_t paid_until; /* each wake-up by a bell moves it on by BATCH_NS */
 };
 
-static bool explain_refusal(GError **error, int cause)
-{
-    const char *remedy =
-        cause == EACCES || cause == EPERM ? " (that takes root or CAP_PERFMON)" : "";
-    return fail_errno(error, cause, "cannot follow the mappings of processes%s", remedy);
-}
-
-static bool open_ring(struct sideband *sideband, int number, GError **error)
+static bool open_source(struct source *source, int cpu, size_t pages, uint32_t wake_up_bytes,
+                        GError **error)
 {
     struct perf_event_attr attr = {
         .size = sizeof attr,
@@ -76,29 +85,47 @@ static bool open_ring(struct sideband *sideband, int number, GError **error)
         .task = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
-        /* At once: a file can be opened only until it is deleted or its container is gone. */
         .watermark = 1,
-        .wakeup_watermark = 1,
+        .wakeup_watermark = wake_up_bytes,
     };
-    struct cpu cpu = {.fd = os.perf_event_open(&attr, -1, number, -1)};
-    if (cpu.fd < 0)
-        return explain_refusal(error, errno);
-    cpu.ring = ring_map(cpu.fd, RING_BYTES / getpagesize());
-    int cause = errno;
-    g_array_append_val(sideband->cpus, cpu);
-    return cpu.ring || fail_errno(error, cause, "cannot lock memory for records of mappings");
+    source->fd = os.perf_event_open(&attr, -1, cpu, -1);
+    if (source->fd < 0)
+        return fail_errno(error, errno, "cannot follow the mappings of processes%s",
+                          errno == EACCES ? " (that takes root or CAP_PERFMON)" : "");
+    source->ring = ring_map(source->fd, pages);
+    return source->ring || fail_errno(error, errno, "cannot lock memory for records of mappings");
+}
+
+static void close_source(const struct source *source)
+{
+    if (source->ring)
+        ring_free(source->ring);
+    if (source->fd >= 0)
+        os.close(source->fd);
+}
+
+static struct cpu *cpu_at(const struct sideband *sideband, guint index)
+{
+    return &g_array_index(sideband->cpus, struct cpu, index);
 }
 
 struct sideband *sideband_open(GError **error)
 {
-    g_autoptr(GArray) cpus = os_online_cpus(error);
-    if (!cpus)
+    g_autoptr(GArray) numbers = os_online_cpus(error);
+    if (!numbers)
         return NULL;
     struct sideband *sideband = g_new0(struct sideband, 1);
     sideband->cpus = g_array_new(false, false, sizeof(struct cpu));
     sideband->records = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < cpus->len; i++) {
-        if (!open_ring(sideband, g_array_index(cpus, int, i), error)) {
+    for (guint i = 0; i < numbers->len; i++) {
+        int number = g_array_index(numbers, int, i);
+        struct cpu cpu = {.log.fd = -1};
+        /* The kernel writes to the newest event first, so the bell rings last. */
+        bool is_open =
+            open_source(&cpu.bell, number, 1, 1, error) &&
+            open_source(&cpu.log, number, RING_BYTES / getpagesize(), RING_BYTES / 4, error);
+        g_array_append_val(sideband->cpus, cpu);
+        if (!is_open) {
             sideband_close(sideband);
             return NULL;
         }
@@ -109,24 +136,42 @@ struct sideband *sideband_open(GError **error)
 void sideband_close(struct sideband *sideband)
 {
     for (guint i = 0; i < sideband->cpus->len; i++) {
-        struct cpu *cpu = &g_array_index(sideband->cpus, struct cpu, i);
-        if (cpu->ring)
-            ring_free(cpu->ring);
-        os.close(cpu->fd);
+        close_source(&cpu_at(sideband, i)->bell);
+        close_source(&cpu_at(sideband, i)->log);
     }
     g_array_unref(sideband->cpus);
     g_ptr_array_unref(sideband->records);
     g_free(sideband);
 }
 
-void sideband_wait(struct sideband *sideband, int stop_fd)
+static void sleep_on_rings(const struct sideband *sideband, int stop_fd)
 {
     guint count = sideband->cpus->len;
     g_autofree struct pollfd *fds = g_new(struct pollfd, count + 1);
-    for (guint i = 0; i < count; i++)
-        fds[i] = (struct pollfd){g_array_index(sideband->cpus, struct cpu, i).fd, POLLIN, 0};
+    for (guint i = 0; i < count; i++) {
+        const struct cpu *cpu = cpu_at(sideband, i);
+        fds[i] = (struct pollfd){sideband->is_batching ? cpu->log.fd : cpu->bell.fd, POLLIN, 0};
+    }
     fds[count] = (struct pollfd){stop_fd, POLLIN, 0};
-    poll(fds, count + 1, -1);
+    poll(fds, count + 1, sideband->is_batching ? BATCH_MS : -1);
+}
+
+void sideband_wait(struct sideband *sideband, int stop_fd)
+{
+    if (sideband->is_batching &&
+        !g_atomic_int_compare_and_exchange(&sideband->has_been_busy, true, false)) {
+        sideband->is_batching = false; /* and the caller reads once more, after the bells are set */
+    } else {
+        sleep_on_rings(sideband, stop_fd);
+        if (sideband->is_batching)
+            return;
+        uint64_t now = os_now();
+        sideband->paid_until = MAX(sideband->paid_until, now) + BATCH_NS;
+        sideband->is_batching = sideband->paid_until > now + (uint64_t)BURST_WAKE_UPS * BATCH_NS;
+    }
+    for (guint i = 0; i < sideband->cpus->len; i++)
+        while (ring_next(cpu_at(sideband, i)->bell.ring))
+            continue;
 }
 
 static uint64_t time_of(const struct perf_event_header *record)
@@ -145,7 +190,7 @@ static uint64_t count_new_losses(struct cpu *cpu)
     struct {
         uint64_t value, lost;
     } reading;
-    if (os.read(cpu->fd, &reading, sizeof reading) != sizeof reading)
+    if (os.read(cpu->log.fd, &reading, sizeof reading) != sizeof reading)
         return 0;
     uint64_t count = reading.lost - cpu->lost;
     cpu->lost = reading.lost;
@@ -157,7 +202,7 @@ static void take_records(struct cpu *cpu, GPtrArray *records, struct change *los
     size_t taken = 0;
     uint64_t whole_until = cpu->latest;
     bool has_notice = false;
-    for (const struct perf_event_header *record; (record = ring_next(cpu->ring));) {
+    for (const struct perf_event_header *record; (record = ring_next(cpu->log.ring));) {
         has_notice |= record->type == PERF_RECORD_LOST;
         cpu->latest = time_of(record);
         if (!has_notice)
@@ -230,8 +275,10 @@ void sideband_read(struct sideband *sideband, uint64_t now,
     GPtrArray *records = sideband->records;
     struct change loss = {.kind = CHANGE_LOST, .lost_since = now}, change;
     for (guint i = 0; i < sideband->cpus->len; i++)
-        take_records(&g_array_index(sideband->cpus, struct cpu, i), records, &loss);
+        take_records(cpu_at(sideband, i), records, &loss);
     loss.time = os_now(); /* a ring drops records until room is made in it */
+    if (records->len)
+        g_atomic_int_set(&sideband->has_been_busy, true);
 
     /* What led to a later record may have been written to a ring after we looked there. */
     g_ptr_array_sort(records, compare_times);

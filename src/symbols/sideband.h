@@ -25,7 +25,7 @@ struct sideband;
 struct sideband *sideband_open(GError **error);
 void sideband_close(struct sideband *sideband);
 
-/* Sleeps until there are new records, or `stop_fd` is readable. May run beside a read. */
+/* Sleeps until it is time to read, or `stop_fd` is readable. May run beside a read. */
 void sideband_wait(struct sideband *sideband, int stop_fd);
 
 /* Hands over every change up to `now`, a time that has passed. */

@@ -29,7 +29,7 @@ struct span {
 struct builder {
     Elf *elf;
     GArray *spans, *rows;
-    guint described; /* this many spans come from .eh_frame, and are sorted */
+    guint described; /* this many spans come from the file, and are sorted */
     struct rule_pool pool;
 };
 
@@ -173,6 +173,23 @@ static void add_stubs(struct builder *builder)
     }
 }
 
+/* On x86-64, .init and .fini are one function each, which only aligns the stack. */
+static void add_aligning_function(struct builder *builder, const char *section)
+{
+    const char enter[] = "\x48\x83\xec\x08"; /* sub $8, %rsp; perhaps after endbr64 */
+    GElf_Shdr header;
+    Elf_Data *code = elf_section_named(builder->elf, section, &header);
+    const char *at = code && code->d_size > 8 ? memmem(code->d_buf, 8, enter, 4) : NULL;
+    if (!at)
+        return;
+    uint64_t body = at + 4 - (const char *)code->d_buf, ret = code->d_size - 1;
+    struct unwind_rule rule = unwind_rule_at_entry();
+    add_if_undescribed(builder, header.sh_addr, body, rule);
+    add_if_undescribed(builder, header.sh_addr + ret, 1, rule);
+    rule.cfa.offset += 8;
+    add_if_undescribed(builder, header.sh_addr + body, ret - body, rule);
+}
+
 /* arm64's vDSO does not describe the trampoline to which signal handlers return. */
 static void add_signal_return(struct builder *builder, uint64_t address)
 {
@@ -210,13 +227,44 @@ static void add_entries(struct builder *builder, Elf_Scn *section, const GElf_Sh
     }
 }
 
+/*
+ * Go switches stacks where its notes do not say, but keeps the chain of frame pointers. The notes
+ * tell where a function has no frame yet, or none at all, and the chain would skip its caller.
+ */
+static void add_go_row(void *builder, uint64_t start, const struct unwind_rule *rule)
+{
+    const struct unwind_rule entry = unwind_rule_at_entry();
+    add_row(builder, start, rules_equal(rule, &entry) ? rule : &unwind_by_frame_pointer);
+}
+
+static void add_go_roots(struct builder *builder)
+{
+    static const char *const roots[] = {"runtime.goexit.abi0", "runtime.mstart.abi0",
+                                        "runtime.rt0_go.abi0", NULL};
+    GElf_Shdr header;
+    Elf_Data *symbols = elf_getdata(elf_section_of_type(builder->elf, SHT_SYMTAB, &header), NULL);
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
+        const char *name = elf_strptr(builder->elf, header.sh_link, symbol.st_name);
+        if (name && g_strv_contains(roots, name))
+            add_if_undescribed(builder, symbol.st_value, symbol.st_size,
+                               (struct unwind_rule){.kind = UNWIND_OUTERMOST});
+    }
+}
+
 static void collect_spans(struct builder *builder)
 {
     GElf_Ehdr file;
     if (!gelf_getehdr(builder->elf, &file) || file.e_ident[EI_CLASS] != ELFCLASS64 ||
         file.e_machine != (UNWIND_ARM64 ? EM_AARCH64 : EM_X86_64))
         return;
-    eh_frame_read(builder->elf, &(struct eh_frame_sink){begin_span, add_row, builder});
+    GElf_Shdr header;
+    bool is_go = elf_section_named(builder->elf, ".note.go.buildid", &header);
+    if (is_go)
+        add_go_roots(builder);
+    eh_frame_read(builder->elf, ".eh_frame", &(struct eh_frame_sink){begin_span, add_row, builder});
+    eh_frame_read(builder->elf, ".debug_frame",
+                  &(struct eh_frame_sink){begin_span, is_go ? add_go_row : add_row, builder});
     g_array_sort(builder->spans, compare_spans);
     builder->described = builder->spans->len;
     for (guint i = 0; i < builder->described; i++)
@@ -224,7 +272,10 @@ static void collect_spans(struct builder *builder)
 
     add_start_up(builder, file.e_entry);
     add_stubs(builder);
-    GElf_Shdr header;
+    if (!UNWIND_ARM64) {
+        add_aligning_function(builder, ".init");
+        add_aligning_function(builder, ".fini");
+    }
     for (Elf_Scn *section = NULL; (section = elf_next_section(builder->elf, section, &header));)
         add_entries(builder, section, &header);
     g_array_sort(builder->spans, compare_spans);

@@ -12,7 +12,7 @@
 
 size_t __sanitizer_get_current_allocated_bytes(void); /* NOLINT: GCC ships no header for it */
 
-#define CC "gcc -O1 " SUBJECTS "subject.c "
+#define CC "gcc -O1 -D_GNU_SOURCE " SUBJECTS "subject.c "
 
 static struct spaces *spaces;
 

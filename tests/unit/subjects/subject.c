@@ -2,7 +2,7 @@
  * Carries out its arguments in turn. A step that shows an address prints "PID TIME ADDRESS", the
  * pid being the one under /proc.
  */
-#define _GNU_SOURCE
+
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -51,7 +51,7 @@ int main(int argc, char **argv)
             library = dlopen(argv[++i], RTLD_NOW);
         } else if (strcmp(step, "symbol") == 0) {
             show(dlsym(library, argv[++i]));
-        } else if (strcmp(step, "close") == 0) {
+        } else if (strcmp(step, "close") == 0 && library) {
             dlclose(library);
         } else if (strcmp(step, "fork") == 0) {
             if (fork() > 0)
