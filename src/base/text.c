@@ -31,6 +31,18 @@ int text_compare_indirect(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+void text_append_number(GString *out, guint64 number, unsigned base)
+{
+    char digits[20];
+    char *first = digits + sizeof digits;
+    do {
+        guint64 rest = base == 10 ? number / 10 : number / 16;
+        *--first = "0123456789abcdef"[number - rest * base];
+        number = rest;
+    } while (number);
+    g_string_append_len(out, first, digits + sizeof digits - first);
+}
+
 static bool same_letter(char a, char b)
 {
     return g_ascii_tolower(a) == g_ascii_tolower(b);

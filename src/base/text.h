@@ -11,6 +11,9 @@ void text_append_inert(GString *out, const char *text, size_t length, const char
 /* Compares two `char *` by their addresses, for g_ptr_array_sort and qsort. */
 int text_compare_indirect(const void *a, const void *b);
 
+/* In base 10 or 16, and many times faster than printf. */
+void text_append_number(GString *out, guint64 number, unsigned base);
+
 /* Finds the candidate closest to a misspelt word. */
 struct suggestion {
     const char *word;

@@ -1,7 +1,6 @@
-#include <stdio.h>
+#include "commands/commands.h"
 
-int main(void)
+int main(int argc, char **argv)
 {
-    puts("cpctrace " CPCTRACE_VERSION);
-    return 0;
+    return command_trace(argc, argv);
 }

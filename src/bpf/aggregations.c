@@ -1,0 +1,184 @@
+/* Finding an aggregation's entry, and updating its value. bpf/state.h describes the memory. */
+#include "bpf/buckets.h"
+#include "bpf/runtime.h"
+
+enum { LONGEST_CHAIN = 6, BLOCK_WORDS = KEY_BLOCK / 8, WAKE_CONSUMER = 2 };
+
+INLINE void *aggregated_at(uint64_t offset)
+{
+    return LINKED(char *, AGGREGATIONS) + masked(offset, CONSTANT(AGGREGATIONS_MASK));
+}
+
+INLINE uint64_t hash_block(uint64_t hash, const uint64_t *words)
+{
+    for (int i = 0; i < BLOCK_WORDS; i++) {
+        hash = (hash ^ words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
+
+INLINE uint64_t block_difference(const uint64_t *these, const uint64_t *those)
+{
+    uint64_t difference = 0;
+    for (int i = 0; i < BLOCK_WORDS; i++)
+        difference |= these[i] ^ those[i];
+    return difference;
+}
+
+INLINE uint32_t *bucket_of(uint64_t half, uint64_t hash)
+{
+    uint64_t size = CONSTANT(AGGREGATION_HALF);
+    return aggregated_at(half * size + (hash & size / BYTES_PER_BUCKET - 1) * sizeof(uint32_t));
+}
+
+/* This slot's entry with the hash, or 0. Its key is still to be compared. */
+INLINE uint64_t find_entry(uint64_t self, uint64_t half, uint64_t hash)
+{
+    uint64_t offset = *bucket_of(half, hash);
+    for (int i = 0; offset && i < LONGEST_CHAIN; i++) {
+        const struct aggregation_entry *entry = aggregated_at(offset);
+        if (entry->hash == hash && entry->owner == self)
+            return offset;
+        offset = entry->next;
+    }
+    return 0;
+}
+
+/* Returns the offset of the new entry's value; if there is no room, of one that nobody reads. */
+ROUTINE uint64_t aggregation_add_entry(uint64_t self, uint64_t half, uint64_t hash, uint64_t key,
+                                       uint64_t value_size)
+{
+    uint64_t half_size = CONSTANT(AGGREGATION_HALF);
+    uint64_t key_size = ((uint32_t *)at(key))[1];
+    uint64_t size = (KEY_OFFSET + key_size + value_size + CACHE_LINE - 1) & -(uint64_t)CACHE_LINE;
+    uint64_t used = __sync_fetch_and_add(&control()->aggregation_used[masked(half, 1)].bytes, size);
+    uint64_t start = aggregation_first_entry(half_size) + used;
+    if (start + size > half_size) {
+        count_drop(DROP_AGGREGATION);
+        return aggregation_first_entry(half_size) - CACHE_LINE;
+    }
+    if ((used ^ (used + size)) >= half_size / 8)
+        bpf_ringbuf_output(LINKED(void *, RECORDS), control()->zero, 0, WAKE_CONSUMER);
+
+    uint64_t offset = half * half_size + start;
+    struct aggregation_entry *entry = aggregated_at(offset);
+    uint32_t *bucket = bucket_of(half, hash);
+    entry->hash = hash;
+    entry->owner = self;
+    entry->time = bpf_ktime_get_ns();
+    bpf_probe_read_kernel(&entry->action, bounded(key_size), at(key));
+    /* Losing a race for the bucket hides an entry, which only means that its key is added again. */
+    entry->next = *bucket;
+    *bucket = offset;
+    return offset + KEY_OFFSET + key_size;
+}
+
+/* The offset of the value for a key of one block. */
+ROUTINE uint64_t aggregation_find_short(uint64_t self, uint64_t key, uint64_t value_size)
+{
+    const uint64_t *words = at(key);
+    uint64_t half = control()->aggregation_half;
+    uint64_t hash = hash_block(self, words);
+    uint64_t offset = find_entry(self, half, hash);
+    if (offset && !block_difference(words, aggregated_at(offset + KEY_OFFSET)))
+        return offset + KEY_OFFSET + KEY_BLOCK;
+    return aggregation_add_entry(self, half, hash, key, value_size);
+}
+
+static long hash_next(uint32_t index, const uint64_t *self)
+{
+    struct loop *loop = loop_of(*self);
+    loop->result = hash_block(loop->result, at(loop->first + (uint64_t)index * KEY_BLOCK));
+    return false;
+}
+
+static long compare_next(uint32_t index, const uint64_t *self)
+{
+    struct loop *loop = loop_of(*self);
+    uint64_t done = (uint64_t)index * KEY_BLOCK;
+    loop->result = block_difference(at(loop->first + done), aggregated_at(loop->second + done));
+    return loop->result != 0;
+}
+
+/* The same for any key, which this pads to whole blocks. */
+ROUTINE uint64_t aggregation_find(uint64_t self, uint64_t key, uint64_t end, uint64_t value_size)
+{
+    struct loop *loop = loop_of(self);
+    uint64_t blocks = (end - key + KEY_BLOCK - 1) / KEY_BLOCK;
+    __builtin_memset((uint64_t *)aligned_at(end), 0, KEY_BLOCK);
+    ((uint32_t *)at(key))[1] = blocks * KEY_BLOCK;
+    loop->first = key;
+    loop->result = self;
+    REPEAT(blocks, hash_next, self);
+
+    uint64_t hash = loop->result;
+    uint64_t half = control()->aggregation_half;
+    uint64_t offset = find_entry(self, half, hash);
+    if (offset) {
+        loop->second = offset + KEY_OFFSET;
+        REPEAT(blocks, compare_next, self);
+        if (!loop->result)
+            return loop->second + blocks * KEY_BLOCK;
+    }
+    return aggregation_add_entry(self, half, hash, key, value_size);
+}
+
+ROUTINE uint64_t aggregation_sum(uint64_t value, uint64_t addend)
+{
+    return *(uint64_t *)aggregated_at(value) += addend;
+}
+
+/* min() and max() both keep the greatest of an encoding that starts from zero. */
+ROUTINE uint64_t aggregation_keep_greater(uint64_t value, uint64_t encoded)
+{
+    uint64_t *kept = aggregated_at(value);
+    if (encoded > *kept)
+        *kept = encoded;
+    return 0;
+}
+
+/* The high word of a product. */
+ROUTINE uint64_t multiply_high(uint64_t a, uint64_t b)
+{
+    uint64_t low = (a & UINT32_MAX) * (b & UINT32_MAX);
+    uint64_t first = (a >> 32) * (b & UINT32_MAX) + (low >> 32);
+    uint64_t second = (a & UINT32_MAX) * (b >> 32) + (first & UINT32_MAX);
+    return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
+}
+
+INLINE void add_wide(uint64_t *sum, uint64_t low, uint64_t high, uint64_t weight)
+{
+    if (weight != 1) {
+        high = high * weight + multiply_high(low, weight);
+        low *= weight;
+    }
+    sum[0] += low;
+    sum[1] += high + (sum[0] < low);
+}
+
+ROUTINE uint64_t aggregation_moments(uint64_t value, int64_t sample, uint64_t weight)
+{
+    struct moments *moments = aggregated_at(value);
+    uint64_t magnitude = bucket_magnitude(sample);
+    moments->count += weight;
+    add_wide(moments->sum, sample, sample >> 63, weight);
+    add_wide(moments->squares, magnitude * magnitude, multiply_high(magnitude, magnitude), weight);
+    return 0;
+}
+
+ROUTINE int64_t aggregation_quantize(int64_t value)
+{
+    return bucket_power_of_two(value);
+}
+
+ROUTINE int64_t aggregation_lquantize(int64_t value, int64_t low, int64_t high, uint64_t step)
+{
+    return bucket_linear(value, low, high, step);
+}
+
+ROUTINE int64_t aggregation_llquantize(int64_t value, uint64_t low, uint64_t high, uint64_t factor,
+                                       uint64_t steps)
+{
+    return bucket_log_linear(value, low, high, factor, steps);
+}

@@ -1,0 +1,63 @@
+/* The start and end of a firing. */
+#include "bpf/runtime.h"
+
+enum { WAKE_NEVER = 1, WAKE_NOW = 2, SUBMIT_TRIES = 4 };
+
+/* A free slot of this CPU, or 0. Taking it is a full barrier, which cpctrace relies on. */
+ROUTINE uint64_t firing_enter(void)
+{
+    uint64_t size = CONSTANT(SLOT_SIZE);
+    uint64_t self = CONSTANT(SLOTS) + bpf_get_smp_processor_id() * size * SLOTS_PER_CPU;
+    for (int i = 0; i < SLOTS_PER_CPU; i++, self += size)
+        if (!__sync_lock_test_and_set((uint64_t *)aligned_at(self), 1))
+            return self;
+    count_drop(DROP_FIRING);
+    return 0;
+}
+
+/* A wake-up costs more than a record, so the consumer gets one only as the buffer starts to fill. */
+ROUTINE uint64_t firing_submit(uint64_t self)
+{
+    struct slot *slot = slot_at(self);
+    void *records = LINKED(void *, RECORDS);
+    uint64_t size = slot->record_end - slot->record;
+    uint64_t mark = CONSTANT(RECORDS_WAKE_MARK);
+    uint64_t waiting = bpf_ringbuf_query(records, 0);
+    /* Whenever the backlog passes a multiple of the mark, which is a power of two. */
+    bool wakes = slot->is_urgent ||
+                 (waiting ^ (waiting + size + 8)) >= mark;
+    slot->record_end = slot->record + CONSTANT(RECORD_HEADER_SIZE);
+    slot->is_urgent = false;
+    if (CONSTANT(RECORD_HEADER_SIZE) > sizeof(struct record_header))
+        *(uint64_t *)at(slot->record + sizeof(struct record_header)) = bpf_ktime_get_ns();
+
+    /* In an NMI the buffer's lock is only tried, and another CPU may hold it for a moment. */
+    for (int try = 0; try < SUBMIT_TRIES; try++)
+        if (!bpf_ringbuf_output(records, at(slot->record), bounded(size),
+                                wakes ? WAKE_NOW : WAKE_NEVER))
+            return 0;
+    count_drop(DROP_RECORD);
+    return 0;
+}
+
+ROUTINE uint64_t firing_timestamp(uint64_t self)
+{
+    struct slot *slot = slot_at(self);
+    if (!slot->timestamp)
+        slot->timestamp = bpf_ktime_get_ns();
+    return slot->timestamp;
+}
+
+ROUTINE uint64_t subroutine_rand(uint64_t self)
+{
+    (void)self;
+    return bpf_get_prandom_u32() >> 1;
+}
+
+/* `result` is a map helper's. Before Linux 6.4 only its low half means anything. */
+ROUTINE uint64_t array_note_failure(uint64_t result, uint64_t harmless)
+{
+    if ((uint32_t)result != 0 && (uint32_t)result != (uint32_t)harmless)
+        count_drop(DROP_ARRAY_ELEMENT);
+    return 0;
+}

@@ -1,0 +1,16 @@
+/* An event that is counted on every online CPU, pinned, for BPF programs to read. */
+#pragma once
+
+#include "base/error.h"
+
+struct cpu_counter;
+
+/* Takes EVENT[-MODE[-MASK]]. Refuses a mode that the event cannot honour. Opens nothing. */
+struct cpu_counter *cpu_counter_new(const char *name, GError **error);
+void cpu_counter_free(struct cpu_counter *counter);
+
+/* Starts counting. Fails if some CPU lacks the event, or has no counter free. */
+bool cpu_counter_open(struct cpu_counter *counter, GError **error);
+
+/* -1 for a CPU that was offline. */
+int cpu_counter_fd(const struct cpu_counter *counter, int cpu);

@@ -1,0 +1,188 @@
+#include "loader/loader.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "os/os.h"
+
+enum { VERIFIER_LOG_SIZE = 64 << 20, LOAD_ATTEMPTS = 5 };
+
+struct mapping {
+    void *address;
+    size_t size;
+};
+
+struct loader {
+    struct linker *linker;
+    GArray *descriptors;
+    GArray *links;
+    GArray *mappings;
+};
+
+static void close_descriptor(void *fd)
+{
+    close(*(int *)fd);
+}
+
+static void unmap(void *mapping)
+{
+    os.munmap(((struct mapping *)mapping)->address, ((struct mapping *)mapping)->size);
+}
+
+static GArray *array_of(size_t element_size, GDestroyNotify clear)
+{
+    GArray *array = g_array_new(false, false, element_size);
+    g_array_set_clear_func(array, clear);
+    return array;
+}
+
+struct loader *loader_new(struct arena *arena)
+{
+    libbpf_set_print(NULL);
+    /* The kernels that cpctrace runs on charge BPF memory to the cgroup, not to RLIMIT_MEMLOCK. */
+    libbpf_set_memlock_rlim(0);
+    struct loader *loader = ARENA_NEW(arena, struct loader);
+    loader->linker = linker_new(arena);
+    loader->descriptors = array_of(sizeof(int), close_descriptor);
+    loader->links = array_of(sizeof(int), close_descriptor);
+    loader->mappings = array_of(sizeof(struct mapping), unmap);
+    return loader;
+}
+
+void loader_free(struct loader *loader)
+{
+    if (!loader)
+        return;
+    g_array_unref(loader->links);
+    g_array_unref(loader->mappings);
+    g_array_unref(loader->descriptors);
+}
+
+struct linker *loader_linker(struct loader *loader)
+{
+    return loader->linker;
+}
+
+static bool fail_refused(GError **error, int cause, const char *action, const char *what)
+{
+    if (cause == EPERM && geteuid() != 0)
+        return fail(error, "tracing needs privilege: run cpctrace as root, or give it CAP_BPF and "
+                           "CAP_PERFMON");
+    if (cause == EPERM)
+        return fail(error, "the kernel does not let even root %s %s: it is locked down, or a "
+                           "container or security policy withholds CAP_BPF and CAP_PERFMON",
+                    action, what);
+    return fail_errno(error, cause, "cannot %s %s", action, what);
+}
+
+int loader_map(struct loader *loader, const char *name, struct map_shape shape, GError **error)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = shape.flags);
+    int fd = bpf_map_create(shape.type, name, shape.key_size, shape.value_size, shape.entries, &options);
+    if (fd < 0) {
+        fail_refused(error, errno, "create", "a BPF map");
+        return -1;
+    }
+    g_array_append_val(loader->descriptors, fd);
+    linker_define_map(loader->linker, name, fd);
+    return fd;
+}
+
+void *loader_memory(struct loader *loader, const char *name, size_t size, GError **error)
+{
+    struct map_shape shape = {BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), size, 1, BPF_F_MMAPABLE};
+    int fd = loader_map(loader, name, shape, error);
+    if (fd < 0)
+        return NULL;
+    struct mapping mapping = {os.mmap(fd, size, 0), size};
+    if (!mapping.address) {
+        fail_errno(error, errno, "cannot map %zu bytes of BPF memory", size);
+        return NULL;
+    }
+    g_array_append_val(loader->mappings, mapping);
+    linker_define_memory(loader->linker, name, fd);
+    return mapping.address;
+}
+
+static int load(struct program_kind kind, const struct linked_program *linked, char *log)
+{
+    LIBBPF_OPTS(bpf_prog_load_opts, options, .attempts = LOAD_ATTEMPTS,
+                .expected_attach_type = kind.attach_type, .attach_btf_id = kind.attach_btf_id,
+                .prog_flags = kind.flags, .prog_btf_fd = btf__fd(linked->btf),
+                .func_info = linked->functions->data, .func_info_cnt = linked->functions->len,
+                .func_info_rec_size = sizeof(struct bpf_func_info), .log_buf = log,
+                .log_size = log ? VERIFIER_LOG_SIZE : 0, .log_level = log != NULL);
+    return bpf_prog_load(kind.type, "cpctrace", "GPL", (struct bpf_insn *)linked->instructions->data,
+                         linked->instructions->len, &options);
+}
+
+static void explain_refusal(const char *what, struct program_kind kind,
+                            const struct linked_program *linked, GError **error)
+{
+    int cause = errno;
+    const char *log_path = g_getenv("CPCTRACE_VERIFIER_LOG");
+    if (log_path) {
+        g_autofree char *log = g_malloc0(VERIFIER_LOG_SIZE);
+        load(kind, linked, log);
+        g_file_set_contents(log_path, log, -1, NULL);
+    }
+    g_autofree char *program = g_strdup_printf("the program for %s", what);
+    if (cause == E2BIG)
+        fail(error, "%s is too large for the kernel; shorten its clauses"
+                    , program);
+    else if (cause == EACCES || cause == EINVAL)
+        fail(error, "the kernel refused %s. cpctrace needs Linux 6.1 or later, not locked down for "
+                    "confidentiality; on such a kernel this is a fault in cpctrace, and "
+                    "CPCTRACE_VERIFIER_LOG=FILE saves the details for a report", program);
+    else
+        fail_refused(error, cause, "load", program);
+}
+
+int loader_program(struct loader *loader, const char *what, struct program_kind kind,
+                   GPtrArray *code, GError **error)
+{
+    __attribute__((cleanup(linked_program_clear))) struct linked_program linked;
+    if (!linker_link(loader->linker, code, &linked, error))
+        return -1;
+    if (btf__load_into_kernel(linked.btf) != 0) {
+        fail_refused(error, errno, "load", "BPF type information");
+        return -1;
+    }
+    int fd = load(kind, &linked, NULL);
+    if (fd < 0) {
+        explain_refusal(what, kind, &linked, error);
+        return -1;
+    }
+    g_array_append_val(loader->descriptors, fd);
+    return fd;
+}
+
+bool loader_run(int program_fd, GError **error)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, options);
+    return bpf_prog_test_run_opts(program_fd, &options) == 0 ||
+           fail_refused(error, errno, "run", "a BPF program");
+}
+
+bool loader_attach_tracepoint(struct loader *loader, const char *tracepoint, int program_fd,
+                              GError **error)
+{
+    int link = bpf_raw_tracepoint_open(tracepoint, program_fd);
+    if (link < 0)
+        return fail_refused(error, errno, "attach to the tracepoint", tracepoint);
+    loader_hold_link(loader, link);
+    return true;
+}
+
+void loader_hold_link(struct loader *loader, int link_fd)
+{
+    g_array_append_val(loader->links, link_fd);
+}
+
+void loader_detach(struct loader *loader)
+{
+    g_array_set_size(loader->links, 0);
+}

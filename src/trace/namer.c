@@ -1,0 +1,131 @@
+#include "trace/namer.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "symbols/lines.h"
+
+struct namer {
+    struct kernel_symbols *kernel;
+    struct spaces *spaces;
+    bool has_told_of_kernel;
+};
+
+struct namer *namer_new(void)
+{
+    struct namer *namer = g_new0(struct namer, 1);
+    namer->kernel = kernel_symbols_new();
+    return namer;
+}
+
+void namer_free(struct namer *namer)
+{
+    kernel_symbols_free(namer->kernel);
+    g_clear_pointer(&namer->spaces, spaces_free);
+    g_free(namer);
+}
+
+struct kernel_symbols *namer_kernel_symbols(struct namer *namer)
+{
+    return namer->kernel;
+}
+
+bool namer_watch_processes(struct namer *namer, GError **error)
+{
+    namer->spaces = spaces_watch(error);
+    return namer->spaces != NULL;
+}
+
+void namer_tidy(struct namer *namer, uint64_t time)
+{
+    if (!namer->spaces)
+        return;
+    for (char *warning; (warning = spaces_next_warning(namer->spaces)); g_free(warning))
+        diagnose("%s", warning);
+    spaces_forget_before(namer->spaces, time);
+}
+
+static struct place resolve(struct namer *namer, struct address_owner owner, uint64_t address)
+{
+    struct place place = {0};
+    g_autoptr(GError) error = NULL;
+    if (owner.pid >= 0) {
+        spaces_resolve(namer->spaces, owner.pid, owner.time, address, &place);
+    } else if (address && !kernel_symbols_resolve(namer->kernel, address, &place, &error) &&
+               !namer->has_told_of_kernel) {
+        diagnose("%s", error->message);
+        namer->has_told_of_kernel = true;
+    }
+    return place;
+}
+
+/* A name is on one line, whatever a file calls it. */
+static void append_name(GString *out, const char *name)
+{
+    text_append_inert(out, name, strlen(name), "");
+}
+
+static void append_hex(GString *out, uint64_t value)
+{
+    g_string_append(out, "0x");
+    text_append_number(out, value, 16);
+}
+
+static void append_place(GString *out, struct place place, uint64_t address, enum symbol_detail detail)
+{
+    if (place.module)
+        append_name(out, place.module);
+    if (place.module && detail == SYMBOL_MODULE)
+        return;
+    if (place.module)
+        g_string_append_c(out, '`');
+    if (!place.function) {
+        append_hex(out, address);
+        return;
+    }
+    append_name(out, place.function);
+    if (detail != SYMBOL_FUNCTION && place.offset) {
+        g_string_append_c(out, '+');
+        append_hex(out, place.offset);
+    }
+}
+
+void namer_append(struct namer *namer, GString *out, struct address_owner owner, uint64_t address,
+                  enum symbol_detail detail)
+{
+    struct place place = resolve(namer, owner, address);
+    struct source_line line;
+    if (detail == SYMBOL_LINE && binary_line(place.binary, place.link_address, &line)) {
+        append_name(out, line.file);
+        g_string_append_printf(out, ":%d", line.number);
+    } else {
+        append_place(out, place, address, detail);
+    }
+}
+
+static bool is_tracing_machinery(struct place place)
+{
+    static const char *const prefixes[] = {"bpf_prog_", "bpf_trampoline_", "bpf_trace_run", "__bpf_trace_",
+                                           "__traceiter_", "bpf_get_stack"};
+    for (size_t i = 0; place.function && i < G_N_ELEMENTS(prefixes); i++)
+        if (g_str_has_prefix(place.function, prefixes[i]))
+            return true;
+    return false;
+}
+
+void namer_append_stack(struct namer *namer, GString *out, struct address_owner owner,
+                        const uint64_t *frames, uint64_t count, uint64_t most)
+{
+    uint64_t shown = 0;
+    for (uint64_t i = 0; i < count && shown < most; i++) {
+        /* A return address may lie just past the function that made the call. */
+        bool is_return = i > 0;
+        struct place place = resolve(namer, owner, frames[i] - is_return);
+        place.offset += is_return;
+        if (shown == 0 && owner.pid < 0 && is_tracing_machinery(place))
+            continue;
+        append_place(out, place, frames[i], SYMBOL_ADDRESS);
+        g_string_append_c(out, '\n');
+        shown++;
+    }
+}
