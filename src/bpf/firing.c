@@ -15,7 +15,8 @@ ROUTINE uint64_t firing_enter(void)
     return 0;
 }
 
-/* A wake-up costs more than a record, so the consumer gets one only as the buffer starts to fill. */
+/* A wake-up costs more than a record, so the consumer gets one only as the buffer starts to fill.
+ */
 ROUTINE uint64_t firing_submit(uint64_t self)
 {
     struct slot *slot = slot_at(self);
@@ -24,8 +25,7 @@ ROUTINE uint64_t firing_submit(uint64_t self)
     uint64_t mark = CONSTANT(RECORDS_WAKE_MARK);
     uint64_t waiting = bpf_ringbuf_query(records, 0);
     /* Whenever the backlog passes a multiple of the mark, which is a power of two. */
-    bool wakes = slot->is_urgent ||
-                 (waiting ^ (waiting + size + 8)) >= mark;
+    bool wakes = slot->is_urgent || (waiting ^ (waiting + size + 8)) >= mark;
     slot->record_end = slot->record + CONSTANT(RECORD_HEADER_SIZE);
     slot->is_urgent = false;
     if (CONSTANT(RECORD_HEADER_SIZE) > sizeof(struct record_header))

@@ -69,8 +69,9 @@ ROUTINE uint64_t subroutine_inet_ntoa6(uint64_t self, uint64_t out, uint64_t add
     struct loop *loop = loop_of(self);
     *loop = (struct loop){.first = fetch_address(self, out, address, 16)};
     REPEAT(IPV6_GROUPS, find_zeros, self);
-    bool wraps_ipv4 = loop->position == 0 &&
-                      (loop->length == 6 || (loop->length == 5 && group_at(loop->first, 5) == 0xffff));
+    bool wraps_ipv4 =
+        loop->position == 0 &&
+        (loop->length == 6 || (loop->length == 5 && group_at(loop->first, 5) == 0xffff));
     loop->result = !wraps_ipv4 ? IPV6_GROUPS : is_strict ? IPV6_GROUPS - 2 : 0;
     for (uint64_t i = 0; i < IPV6_GROUPS && i < loop->result; i++)
         add_group(self, loop, i);
@@ -81,7 +82,8 @@ ROUTINE uint64_t subroutine_inet_ntoa6(uint64_t self, uint64_t out, uint64_t add
     return out;
 }
 
-ROUTINE uint64_t subroutine_inet_ntop(uint64_t self, uint64_t out, uint64_t family, uint64_t address)
+ROUTINE uint64_t subroutine_inet_ntop(uint64_t self, uint64_t out, uint64_t family,
+                                      uint64_t address)
 {
     if (family == FAMILY_IPV4)
         return subroutine_inet_ntoa(self, out, address);

@@ -31,11 +31,11 @@ typedef uint32_t __wsum;
 #define INLINE static inline __attribute__((always_inline))
 
 /* What the linker has under a name: a number, a map, or the memory of a map. */
-#define LINKED(type, name)                          \
-    ({                                              \
-        type linked_;                               \
+#define LINKED(type, name)                            \
+    ({                                                \
+        type linked_;                                 \
         __asm__("%0 = " #name " ll" : "=r"(linked_)); \
-        linked_;                                    \
+        linked_;                                      \
     })
 #define CONSTANT(name) LINKED(uint64_t, name)
 
@@ -98,10 +98,10 @@ INLINE uint64_t fault(uint64_t self, enum fault kind, uint64_t value)
 }
 
 /* Calls `step` until it returns true, at most `rounds` times. */
-#define REPEAT(rounds, step, self)                 \
-    ({                                             \
-        uint64_t self_ = (self);                   \
-        bpf_loop((rounds), (step), &self_, 0);     \
+#define REPEAT(rounds, step, self)             \
+    ({                                         \
+        uint64_t self_ = (self);               \
+        bpf_loop((rounds), (step), &self_, 0); \
     })
 
 INLINE struct loop *loop_of(uint64_t self)

@@ -76,7 +76,8 @@ ROUTINE uint64_t subroutine_strrchr(uint64_t self, uint64_t out, uint64_t text, 
     return find_character(self, out, text, character, -1);
 }
 
-/* `position` passes characters that are among the delimiters, or with `result` those that are not. */
+/* `position` passes characters that are among the delimiters, or with `result` those that are not.
+ */
 static long span_byte(uint32_t index, const uint64_t *self)
 {
     (void)index;

@@ -76,7 +76,7 @@ struct slot {
     uint64_t record_end;
     uint64_t clause_start; /* `record_end` before the clause's own items */
     uint64_t is_urgent;
-    uint64_t probe; /* its struct probe_row */
+    uint64_t probe;     /* its struct probe_row */
     uint64_t timestamp; /* 0 until it is read */
     uint64_t thread;    /* the current thread's block; 0 until it is found */
     uint64_t scratch_used;

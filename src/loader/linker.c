@@ -77,9 +77,9 @@ static uint32_t start_of(struct link *link, const struct code *code)
         return known - 1;
     struct bpf_func_info function = {
         .insn_off = out->instructions->len,
-        .type_id = btf__add_func(out->btf, code->name,
-                                 code->is_global ? BTF_FUNC_GLOBAL : BTF_FUNC_STATIC,
-                                 link->prototypes[code->is_global ? code->argument_count : 0]),
+        .type_id =
+            btf__add_func(out->btf, code->name, code->is_global ? BTF_FUNC_GLOBAL : BTF_FUNC_STATIC,
+                          link->prototypes[code->is_global ? code->argument_count : 0]),
     };
     g_array_append_val(out->functions, function);
     g_array_append_vals(out->instructions, code->instructions, code->length);
@@ -103,8 +103,8 @@ static bool resolve(struct link *link, uint32_t index, const char *name, GError 
         instruction->imm = (int32_t)(start - index - 1);
         return true;
     }
-    instruction[1].imm = symbol->source == BPF_PSEUDO_MAP_VALUE ? instruction->imm
-                                                                : (int32_t)(symbol->value >> 32);
+    instruction[1].imm =
+        symbol->source == BPF_PSEUDO_MAP_VALUE ? instruction->imm : (int32_t)(symbol->value >> 32);
     instruction->imm = (int32_t)symbol->value;
     instruction->src_reg = symbol->source;
     return true;
@@ -131,7 +131,8 @@ bool linker_link(struct linker *linker, GPtrArray *own, struct linked_program *l
     FOR_EACH(struct code, code, placed) {
         uint32_t start = start_of(&link, code);
         for (uint32_t i = 0; i < code->reference_count; i++)
-            if (!resolve(&link, start + code->references[i].instruction, code->references[i].name, error))
+            if (!resolve(&link, start + code->references[i].instruction, code->references[i].name,
+                         error))
                 return false;
     }
     return true;

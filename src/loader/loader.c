@@ -42,8 +42,6 @@ static GArray *array_of(size_t element_size, GDestroyNotify clear)
 struct loader *loader_new(struct arena *arena)
 {
     libbpf_set_print(NULL);
-    /* The kernels that cpctrace runs on charge BPF memory to the cgroup, not to RLIMIT_MEMLOCK. */
-    libbpf_set_memlock_rlim(0);
     struct loader *loader = ARENA_NEW(arena, struct loader);
     loader->linker = linker_new(arena);
     loader->descriptors = array_of(sizeof(int), close_descriptor);
@@ -72,8 +70,9 @@ static bool fail_refused(GError **error, int cause, const char *action, const ch
         return fail(error, "tracing needs privilege: run cpctrace as root, or give it CAP_BPF and "
                            "CAP_PERFMON");
     if (cause == EPERM)
-        return fail(error, "the kernel does not let even root %s %s: it is locked down, or a "
-                           "container or security policy withholds CAP_BPF and CAP_PERFMON",
+        return fail(error,
+                    "the kernel does not let even root %s %s: it is locked down, or a "
+                    "container or security policy withholds CAP_BPF and CAP_PERFMON",
                     action, what);
     return fail_errno(error, cause, "cannot %s %s", action, what);
 }
@@ -81,7 +80,8 @@ static bool fail_refused(GError **error, int cause, const char *action, const ch
 int loader_map(struct loader *loader, const char *name, struct map_shape shape, GError **error)
 {
     LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = shape.flags);
-    int fd = bpf_map_create(shape.type, name, shape.key_size, shape.value_size, shape.entries, &options);
+    int fd =
+        bpf_map_create(shape.type, name, shape.key_size, shape.value_size, shape.entries, &options);
     if (fd < 0) {
         fail_refused(error, errno, "create", "a BPF map");
         return -1;
@@ -115,8 +115,9 @@ static int load(struct program_kind kind, const struct linked_program *linked, c
                 .func_info = linked->functions->data, .func_info_cnt = linked->functions->len,
                 .func_info_rec_size = sizeof(struct bpf_func_info), .log_buf = log,
                 .log_size = log ? VERIFIER_LOG_SIZE : 0, .log_level = log != NULL);
-    return bpf_prog_load(kind.type, "cpctrace", "GPL", (struct bpf_insn *)linked->instructions->data,
-                         linked->instructions->len, &options);
+    return bpf_prog_load(kind.type, "cpctrace", "GPL",
+                         (struct bpf_insn *)linked->instructions->data, linked->instructions->len,
+                         &options);
 }
 
 static void explain_refusal(const char *what, struct program_kind kind,
@@ -131,12 +132,13 @@ static void explain_refusal(const char *what, struct program_kind kind,
     }
     g_autofree char *program = g_strdup_printf("the program for %s", what);
     if (cause == E2BIG)
-        fail(error, "%s is too large for the kernel; shorten its clauses"
-                    , program);
+        fail(error, "%s is too large for the kernel; shorten its clauses", program);
     else if (cause == EACCES || cause == EINVAL)
-        fail(error, "the kernel refused %s. cpctrace needs Linux 6.1 or later, not locked down for "
-                    "confidentiality; on such a kernel this is a fault in cpctrace, and "
-                    "CPCTRACE_VERIFIER_LOG=FILE saves the details for a report", program);
+        fail(error,
+             "the kernel refused %s. cpctrace needs Linux 6.1 or later, not locked down for "
+             "confidentiality; on such a kernel this is a fault in cpctrace, and "
+             "CPCTRACE_VERIFIER_LOG=FILE saves the details for a report",
+             program);
     else
         fail_refused(error, cause, "load", program);
 }

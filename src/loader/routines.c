@@ -51,7 +51,8 @@ static const char *referred_name(const struct object *object, size_t index)
         return object->starts[instruction->imm / sizeof *instruction];
     if (target)
         return symbol_name(object, target);
-    bool calls = instruction->code == (BPF_JMP | BPF_CALL) && instruction->src_reg == BPF_PSEUDO_CALL;
+    bool calls =
+        instruction->code == (BPF_JMP | BPF_CALL) && instruction->src_reg == BPF_PSEUDO_CALL;
     return calls ? object->starts[index + 1 + instruction->imm] : NULL;
 }
 
@@ -71,7 +72,8 @@ static struct code *read_function(struct arena *arena, const struct object *obje
             g_array_append_val(references, reference);
     }
     code->reference_count = references->len;
-    code->references = arena_copy(arena, references->data, references->len * sizeof(struct reference));
+    code->references =
+        arena_copy(arena, references->data, references->len * sizeof(struct reference));
     return code;
 }
 
@@ -80,9 +82,10 @@ static void count_arguments(const struct object *object, GHashTable *routines)
     struct btf *btf = btf__new(object->btf->d_buf, object->btf->d_size);
     for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {
         const struct btf_type *type = btf__type_by_id(btf, id);
-        struct code *code = btf_is_func(type)
-                                ? g_hash_table_lookup(routines, btf__name_by_offset(btf, type->name_off))
-                                : NULL;
+        struct code *code =
+            btf_is_func(type)
+                ? g_hash_table_lookup(routines, btf__name_by_offset(btf, type->name_off))
+                : NULL;
         if (code)
             code->argument_count = btf_vlen(btf__type_by_id(btf, type->type));
     }
@@ -92,7 +95,8 @@ static void count_arguments(const struct object *object, GHashTable *routines)
 GHashTable *routines_read(struct arena *arena)
 {
     elf_version(EV_CURRENT);
-    struct object object = {.elf = elf_memory((char *)routines_object, routines_object_end - routines_object)};
+    struct object object = {
+        .elf = elf_memory((char *)routines_object, routines_object_end - routines_object)};
     find_sections(&object);
     size_t length = object.text->d_size / sizeof(struct bpf_insn);
     object.starts = g_new0(const char *, length);
@@ -102,7 +106,8 @@ GHashTable *routines_read(struct arena *arena)
     size_t symbol_count = object.symbols->d_size / sizeof *symbols;
     for (size_t i = 0; i < symbol_count; i++)
         if (ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC)
-            object.starts[symbols[i].st_value / sizeof(struct bpf_insn)] = symbol_name(&object, &symbols[i]);
+            object.starts[symbols[i].st_value / sizeof(struct bpf_insn)] =
+                symbol_name(&object, &symbols[i]);
     const Elf64_Rel *relocations = object.relocations->d_buf;
     for (size_t i = 0; i < object.relocations->d_size / sizeof *relocations; i++)
         object.targets[relocations[i].r_offset / sizeof(struct bpf_insn)] =
