@@ -1,4 +1,5 @@
-/* What the items of records and the keys of aggregation entries hold: the consumer's map to them. */
+/* What the items of records and the keys of aggregation entries hold: the consumer's map to them.
+ */
 #pragma once
 
 #include "bpf/state.h"
@@ -49,7 +50,8 @@ static inline bool aggregation_is_distribution(const struct aggregation *aggrega
 
 static inline bool aggregation_has_moments(const struct aggregation *aggregation)
 {
-    return aggregation->function->id == FUNCTION_AVG || aggregation->function->id == FUNCTION_STDDEV;
+    return aggregation->function->id == FUNCTION_AVG ||
+           aggregation->function->id == FUNCTION_STDDEV;
 }
 
 static inline uint32_t aggregation_value_size(const struct aggregation *aggregation)

@@ -57,7 +57,8 @@ static struct home take_memory(struct allocator *allocator, enum home_kind kind)
 /* Calls clobber r3 to r5, and take their arguments there. */
 static struct home take_home(struct allocator *allocator, unsigned index, guint calls_so_far)
 {
-    static const int registers[] = {BPF_REG_3, BPF_REG_4, BPF_REG_5, BPF_REG_7, BPF_REG_8, BPF_REG_9};
+    static const int registers[] = {BPF_REG_3, BPF_REG_4, BPF_REG_5,
+                                    BPF_REG_7, BPF_REG_8, BPF_REG_9};
     bool meets_call = allocator->lives[index].calls_by_last_use > calls_so_far;
     for (size_t i = meets_call ? 3 : 0; i < G_N_ELEMENTS(registers); i++) {
         if (!allocator->is_taken[registers[i]]) {

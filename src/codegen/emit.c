@@ -71,7 +71,8 @@ static void leave_piece(struct emitter *emitter, struct selector *selector)
     g_array_set_size(emitter->open_labels, 0);
     GHashTableIter wanted;
     gpointer key;
-    for (g_hash_table_iter_init(&wanted, selector->wanted); g_hash_table_iter_next(&wanted, &key, NULL);)
+    for (g_hash_table_iter_init(&wanted, selector->wanted);
+         g_hash_table_iter_next(&wanted, &key, NULL);)
         g_array_append_vals(emitter->open_labels, &(unsigned){GPOINTER_TO_UINT(key)}, 1);
     g_array_sort(emitter->open_labels, by_number);
 

@@ -47,9 +47,11 @@ static void add_printed(struct generator *g, struct tuple *item, const struct no
 {
     bool is_pointer = value->type->kind == TYPE_POINTER;
     struct operand address = is_pointer ? gen_value(g, value) : NUMBER(0);
-    struct spot spot = is_pointer ? (struct spot){REGION_KERNEL, address, 0, 0, 0} : gen_spot(g, value);
+    struct spot spot =
+        is_pointer ? (struct spot){REGION_KERNEL, address, 0, 0, 0} : gen_spot(g, value);
     tuple_add_word(g, item, NULL, address);
-    tuple_add_bytes(g, item, value, spot, MIN(type_size(is_pointer ? value->type->base : value->type), PRINT_LIMIT));
+    tuple_add_bytes(g, item, value, spot,
+                    MIN(type_size(is_pointer ? value->type->base : value->type), PRINT_LIMIT));
 }
 
 /* The fields are the bytes, and how many of them to show. */

@@ -23,7 +23,8 @@ static struct operand gen_bucket(struct generator *g, const struct aggregation *
     case FUNCTION_QUANTIZE:
         return ir_call(g->ir, "aggregation_quantize", value);
     case FUNCTION_LQUANTIZE:
-        return ir_call(g->ir, "aggregation_lquantize", value, NUMBER(given[0]), NUMBER(given[1]), NUMBER(given[2]));
+        return ir_call(g->ir, "aggregation_lquantize", value, NUMBER(given[0]), NUMBER(given[1]),
+                       NUMBER(given[2]));
     default:
         return ir_call(g->ir, "aggregation_llquantize", value, NUMBER(given[0]), NUMBER(given[1]),
                        NUMBER(given[2]), NUMBER(given[3]));
@@ -57,17 +58,21 @@ static void gen_update(struct generator *g, const struct aggregation *aggregatio
     } else if (aggregation_has_moments(aggregation)) {
         ir_call(ir, "aggregation_moments", entry, amount, gen_weight(g, aggregation));
     } else {
-        ir_call(ir, "aggregation_sum", entry, ir_compute(ir, BPF_MUL, amount, gen_weight(g, aggregation)));
+        ir_call(ir, "aggregation_sum", entry,
+                ir_compute(ir, BPF_MUL, amount, gen_weight(g, aggregation)));
     }
 }
 
-static struct operand gen_entry(struct generator *g, struct spot key, struct spot end, uint32_t size)
+static struct operand gen_entry(struct generator *g, struct spot key, struct spot end,
+                                uint32_t size)
 {
     if (end.region == REGION_SLOT && end.offset - key.offset <= KEY_BLOCK) {
         spot_zero(g, end, key.offset + KEY_BLOCK - end.offset);
-        return ir_call(g->ir, "aggregation_find_short", gen_self(g), spot_offset(g, key), NUMBER(size));
+        return ir_call(g->ir, "aggregation_find_short", gen_self(g), spot_offset(g, key),
+                       NUMBER(size));
     }
-    return ir_call(g->ir, "aggregation_find", gen_self(g), spot_offset(g, key), spot_offset(g, end), NUMBER(size));
+    return ir_call(g->ir, "aggregation_find", gen_self(g), spot_offset(g, key), spot_offset(g, end),
+                   NUMBER(size));
 }
 
 void gen_aggregate(struct generator *g, const struct node *node)

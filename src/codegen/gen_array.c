@@ -34,7 +34,8 @@ struct spot gen_array_key(struct generator *g, const struct node *element)
     struct spot next = spot_plus(key, WORD);
     spot_set_word(g, key, NUMBER(element->variable->index));
     if (element->variable->scope == SCOPE_THREAD) {
-        struct spot header = spot_in_state(ir_call(g->ir, "thread_to_write", gen_self(g), NUMBER(1)));
+        struct spot header =
+            spot_in_state(ir_call(g->ir, "thread_to_write", gen_self(g), NUMBER(1)));
         spot_set_word(g, next, ir_get(g->ir, spot_pointer(g, header)));
         next.offset += WORD;
     }
@@ -47,16 +48,19 @@ struct spot gen_array_key(struct generator *g, const struct node *element)
 
 static struct operand gen_lookup(struct generator *g, const struct node *element, struct spot key)
 {
-    return ir_track(g->ir, ir_helper(g->ir, map_lookup_elem, LINKED(map_of(g, element)->name), spot_pointer(g, key)));
+    return ir_track(g->ir, ir_helper(g->ir, map_lookup_elem, LINKED(map_of(g, element)->name),
+                                     spot_pointer(g, key)));
 }
 
 static void gen_delete(struct generator *g, const struct node *element, struct spot key)
 {
-    struct operand failure = ir_helper(g->ir, map_delete_elem, LINKED(map_of(g, element)->name), spot_pointer(g, key));
+    struct operand failure =
+        ir_helper(g->ir, map_delete_elem, LINKED(map_of(g, element)->name), spot_pointer(g, key));
     ir_call(g->ir, "array_note_failure", failure, NUMBER(-ENOENT));
 }
 
-static void gen_update(struct generator *g, const struct node *element, struct spot key, struct spot value, int flags)
+static void gen_update(struct generator *g, const struct node *element, struct spot key,
+                       struct spot value, int flags)
 {
     struct operand failure = ir_helper(g->ir, map_update_elem, LINKED(map_of(g, element)->name),
                                        spot_pointer(g, key), spot_pointer(g, value), NUMBER(flags));
@@ -118,7 +122,8 @@ struct operand gen_array_add(struct generator *g, const struct node *element, st
 
     ir_place(ir, add);
     ir_move(ir, old, ir_atomic(ir, BPF_ADD | BPF_FETCH, found, 0, size, addend));
-    ir_jump_if(ir, BPF_JNE, ir_extend(ir, ir_compute(ir, BPF_ADD, old, addend), size * 8, false), NUMBER(0), done);
+    ir_jump_if(ir, BPF_JNE, ir_extend(ir, ir_compute(ir, BPF_ADD, old, addend), size * 8, false),
+               NUMBER(0), done);
     gen_delete(g, element, key);
     ir_place(ir, done);
     return old;

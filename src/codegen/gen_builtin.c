@@ -47,13 +47,15 @@ static struct operand gen_execname(struct generator *g)
 
 static struct operand gen_stack_depth(struct generator *g, bool is_user)
 {
-    return ir_load(g->ir, spot_pointer(g, gen_stack(g, is_user)), offsetof(struct stack_buffer, depth), WORD);
+    return ir_load(g->ir, spot_pointer(g, gen_stack(g, is_user)),
+                   offsetof(struct stack_buffer, depth), WORD);
 }
 
 static struct operand gen_caller(struct generator *g, bool is_user)
 {
     struct operand has_caller = ir_compare(g->ir, BPF_JGT, gen_stack_depth(g, is_user), NUMBER(1));
-    struct operand second = SLOT(g->image->layout.stacks[is_user] + sizeof(struct stack_buffer) + WORD);
+    struct operand second =
+        SLOT(g->image->layout.stacks[is_user] + sizeof(struct stack_buffer) + WORD);
     return ir_compute(g->ir, BPF_MUL, ir_get(g->ir, second), has_caller);
 }
 
@@ -63,7 +65,8 @@ struct operand gen_user_register(struct ir *ir, int32_t offset)
     return ir_read_kernel(ir, ir_track(ir, ir_helper(ir, task_pt_regs, task)), offset, WORD);
 }
 
-static struct operand gen_thread_counter(struct generator *g, const struct node *node, int64_t counter)
+static struct operand gen_thread_counter(struct generator *g, const struct node *node,
+                                         int64_t counter)
 {
     struct operand reading = ir_call(g->ir, "thread_counter_read", gen_self(g), NUMBER(counter));
     gen_check_fault(g, node);

@@ -45,7 +45,8 @@ bool gen_may_go_on(struct generator *g, const struct node *node)
                      "by here, this probe's clauses are too long for one BPF program");
     else if (g->next_temporary > 2 * VARIABLES_SIZE_LIMIT)
         program_fail(g->program, node->at, "D_LIMIT",
-                     "this statement's values are over the limit of %d MiB", VARIABLES_SIZE_LIMIT >> 20);
+                     "this statement's values are over the limit of %d MiB",
+                     VARIABLES_SIZE_LIMIT >> 20);
     return !g->program->error;
 }
 
@@ -86,7 +87,8 @@ static void gen_statement(struct generator *g, const struct node *node)
 static bool always_records(const struct node *node)
 {
     if (node->kind == NODE_CALL)
-        return node->function->class == RECORDING_ACTION || node->function->class == DESTRUCTIVE_ACTION ||
+        return node->function->class == RECORDING_ACTION ||
+               node->function->class == DESTRUCTIVE_ACTION ||
                node->function->id == FUNCTION_SPECULATE;
     for (guint i = 0; node->kind == NODE_BLOCK && i < node->list->len; i++)
         if (always_records(node->list->pdata[i]))

@@ -39,7 +39,8 @@ static struct operand gen_division(struct generator *g, const struct node *node,
     struct operand right_sign = sign_of(g, right);
     left = negate_if(g, left, left_sign);
     struct operand result = ir_compute(g->ir, code, left, negate_if(g, right, right_sign));
-    return negate_if(g, result, code == BPF_DIV ? ir_compute(g->ir, BPF_XOR, left_sign, right_sign) : left_sign);
+    return negate_if(
+        g, result, code == BPF_DIV ? ir_compute(g->ir, BPF_XOR, left_sign, right_sign) : left_sign);
 }
 
 struct operand gen_arithmetic(struct generator *g, const struct node *node, const struct type *type,
@@ -56,7 +57,8 @@ struct operand gen_arithmetic(struct generator *g, const struct node *node, cons
     case OP_SHIFT_LEFT:
     case OP_SHIFT_RIGHT: {
         int code = node->op == OP_SHIFT_LEFT ? BPF_LSH : type->is_signed ? BPF_ARSH : BPF_RSH;
-        return wrap(g, ir_compute(g->ir, code, left, ir_compute(g->ir, BPF_AND, right, NUMBER(63))), type);
+        return wrap(g, ir_compute(g->ir, code, left, ir_compute(g->ir, BPF_AND, right, NUMBER(63))),
+                    type);
     }
     case OP_AND:
     case OP_OR:
@@ -78,7 +80,8 @@ static struct operand gen_truth(struct generator *g, const struct node *node)
     return result;
 }
 
-static void gen_jump_if_compares(struct generator *g, const struct node *node, bool truth, unsigned label)
+static void gen_jump_if_compares(struct generator *g, const struct node *node, bool truth,
+                                 unsigned label)
 {
     static const int conditions[2][6] = {
         {BPF_JEQ, BPF_JNE, BPF_JLT, BPF_JLE, BPF_JGT, BPF_JGE},

@@ -6,7 +6,8 @@ static struct spot gen_element(struct generator *g, const struct node *node, str
     struct ir *ir = g->ir;
     struct operand index = gen_value(g, node->right);
     /* A string has room for its limit and a zero byte. */
-    uint64_t bound = node->left->type->kind == TYPE_STRING ? node->left->type->size + 1 : (uint64_t)node->value;
+    uint64_t bound =
+        node->left->type->kind == TYPE_STRING ? node->left->type->size + 1 : (uint64_t)node->value;
     if (bound && (index.kind != OPERAND_NUMBER || (uint64_t)index.value >= bound))
         gen_fault_if(g, node->right, BPF_JGE, index, NUMBER(bound), FAULT_BAD_INDEX, index);
     struct operand bytes = ir_compute(ir, BPF_MUL, index, NUMBER(type_size(node->type)));
@@ -60,8 +61,10 @@ struct spot gen_spot(struct generator *g, const struct node *node)
         return (struct spot){.region = REGION_KERNEL, .base = gen_value(g, node->left)};
     case NODE_MEMBER:
     case NODE_ELEMENT:
-        return gen_part(g, node, node->left->type->kind == TYPE_STRING ? spot_in_state(gen_string(g, node->left))
-                                                                       : gen_spot(g, node->left));
+        return gen_part(g, node,
+                        node->left->type->kind == TYPE_STRING
+                            ? spot_in_state(gen_string(g, node->left))
+                            : gen_spot(g, node->left));
     case NODE_TRANSLATE:
         return gen_translation(g, node);
     case NODE_CONDITIONAL:

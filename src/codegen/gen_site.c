@@ -13,7 +13,8 @@ enum {
     PROMPT_RATE = 200,
 };
 
-/* The rows of a site with several probes, and the column of each clause that not all of them run. */
+/* The rows of a site with several probes, and the column of each clause that not all of them run.
+ */
 struct rows {
     uint32_t start, size;
     GHashTable *columns;
@@ -34,8 +35,9 @@ static GHashTable *find_columns(const struct site *site, GPtrArray *clauses)
     GHashTable *columns = g_hash_table_new(NULL, NULL);
     FOR_EACH(struct clause, clause, clauses)
         if (GPOINTER_TO_UINT(g_hash_table_lookup(counts, clause)) < probe_count)
-            g_hash_table_insert(columns, clause,
-                                GUINT_TO_POINTER(sizeof(struct probe_row) + g_hash_table_size(columns)));
+            g_hash_table_insert(
+                columns, clause,
+                GUINT_TO_POINTER(sizeof(struct probe_row) + g_hash_table_size(columns)));
     return columns;
 }
 
@@ -81,14 +83,16 @@ static void clear_locals(struct generator *g, GPtrArray *clauses)
     FOR_EACH(struct clause, clause, clauses) {
         GHashTableIter each;
         gpointer variable;
-        for (g_hash_table_iter_init(&each, clause->locals); g_hash_table_iter_next(&each, &variable, NULL);)
+        for (g_hash_table_iter_init(&each, clause->locals);
+             g_hash_table_iter_next(&each, &variable, NULL);)
             g_hash_table_add(locals, variable);
     }
     FOR_EACH(struct variable, variable, g->program->variables) {
         if (!g_hash_table_contains(locals, variable))
             continue;
         struct spot spot = {REGION_SLOT, .offset = g->image->storage[variable->index].offset};
-        spot_zero(g, spot, variable->type->kind == TYPE_STRING ? 2 * WORD : variable_size(variable));
+        spot_zero(g, spot,
+                  variable->type->kind == TYPE_STRING ? 2 * WORD : variable_size(variable));
         ir_add(g->ir, (struct ir_instruction){.kind = IR_STATEMENT});
     }
 }
@@ -123,8 +127,9 @@ static void fetch_arguments(struct generator *g, struct site *site, struct opera
     for (unsigned argument = 0; argument < ARGUMENT_COUNT; argument++) {
         if (!(wanted >> argument & 1))
             continue;
-        struct operand value = site->hooks->argument ? site->hooks->argument(site, g->ir, index, argument)
-                                                     : NO_OPERAND;
+        struct operand value = site->hooks->argument
+                                   ? site->hooks->argument(site, g->ir, index, argument)
+                                   : NO_OPERAND;
         ir_store(g->ir, g->arguments, (int32_t)argument * WORD, WORD,
                  value.kind == OPERAND_NONE ? NUMBER(0) : value);
     }
@@ -142,7 +147,8 @@ static void gen_clauses(struct generator *g, GPtrArray *clauses, GHashTable *col
         guint column = columns ? GPOINTER_TO_UINT(g_hash_table_lookup(columns, clause)) : 0;
         if (column) {
             struct operand row = ir_state_pointer(g->ir, ir_get(g->ir, SLOT_FIELD(probe)), true);
-            ir_jump_if(g->ir, BPF_JEQ, ir_load(g->ir, row, (int32_t)column, 1), NUMBER(0), g->clause_end);
+            ir_jump_if(g->ir, BPF_JEQ, ir_load(g->ir, row, (int32_t)column, 1), NUMBER(0),
+                       g->clause_end);
         }
         gen_clause(g, clause);
         ir_place(g->ir, g->clause_end);
@@ -184,8 +190,10 @@ static struct operand select_probe(struct generator *g, struct site *site, const
         index = NUMBER(only_index);
     } else {
         ir_jump_if(ir, BPF_JGE, index, NUMBER(site->probes->len), ignore);
-        *row = ir_compute(ir, BPF_ADD, ir_compute(ir, BPF_MUL, index, NUMBER(rows->size)), NUMBER(rows->start));
-        ir_jump_if(ir, BPF_JEQ, ir_load(ir, ir_state_pointer(ir, *row, true), 0, sizeof(uint32_t)), NUMBER(0), ignore);
+        *row = ir_compute(ir, BPF_ADD, ir_compute(ir, BPF_MUL, index, NUMBER(rows->size)),
+                          NUMBER(rows->start));
+        ir_jump_if(ir, BPF_JEQ, ir_load(ir, ir_state_pointer(ir, *row, true), 0, sizeof(uint32_t)),
+                   NUMBER(0), ignore);
     }
     if (site->hooks->confirm)
         site->hooks->confirm(site, ir, index, ignore);
@@ -195,7 +203,8 @@ static struct operand select_probe(struct generator *g, struct site *site, const
 static void note_rates(struct generator *g, const struct site *site, const struct clause *usage)
 {
     struct image *image = g->image;
-    uint64_t repeating_rate = MIN(site->rate, (uint64_t)REPEATING_KEY_RATE * image->machine.cpu_limit);
+    uint64_t repeating_rate =
+        MIN(site->rate, (uint64_t)REPEATING_KEY_RATE * image->machine.cpu_limit);
     image->layout.record_size = MAX(image->layout.record_size, g->record_size);
     image->record_rate += (usage->records ? site->rate : repeating_rate) * g->record_size;
     image->aggregation_rate += site->rate * g->new_key_size + repeating_rate * g->aggregation_size;
@@ -232,7 +241,8 @@ static void gen_firing(struct generator *g, struct site *site, unsigned ignore)
 
 struct ir *generate_site(struct image *image, struct site *site)
 {
-    struct generator g = {image, image->program, ir_new("probe", false), site, .arguments = SLOT_FIELD(arguments)};
+    struct generator g = {image, image->program, ir_new("probe", false), site,
+                          .arguments = SLOT_FIELD(arguments)};
     unsigned ignore = ir_label(g.ir);
     if (site->probes->len > 0)
         gen_firing(&g, site, ignore);

@@ -8,8 +8,9 @@ bool string_is_known(const struct node *node)
 {
     if (node->kind == NODE_CONDITIONAL)
         return string_is_known(node->left) && string_is_known(node->right);
-    return node->kind == NODE_STRING || (node->kind == NODE_BUILTIN && node->builtin >= BUILTIN_PROBEPROV &&
-                                         node->builtin <= BUILTIN_PROBENAME);
+    return node->kind == NODE_STRING ||
+           (node->kind == NODE_BUILTIN && node->builtin >= BUILTIN_PROBEPROV &&
+            node->builtin <= BUILTIN_PROBENAME);
 }
 
 /* A copy, since the memory may change, or hold no zero byte within its `size`. */
@@ -69,7 +70,8 @@ struct operand gen_string_or_null(struct generator *g, const struct node *node)
     case NODE_CALL:
         return gen_subroutine(g, node);
     case NODE_CONVERT:
-        return (type_is_scalar(node->left->type) ? gen_pointed_text : gen_array_text)(g, node->left);
+        return (type_is_scalar(node->left->type) ? gen_pointed_text : gen_array_text)(g,
+                                                                                      node->left);
     default:
         return gen_array_text(g, node);
     }
@@ -84,7 +86,8 @@ struct operand gen_string(struct generator *g, const struct node *node)
 }
 
 /* Zero if the string equals the literal. */
-static struct operand gen_difference(struct generator *g, const struct node *node, const char *literal)
+static struct operand gen_difference(struct generator *g, const struct node *node,
+                                     const char *literal)
 {
     struct ir *ir = g->ir;
     size_t size = strlen(literal) + 1;
@@ -94,7 +97,8 @@ static struct operand gen_difference(struct generator *g, const struct node *nod
         uint64_t word = 0;
         size_t bytes = MIN(size - done, WORD);
         memcpy(&word, literal + done, bytes);
-        struct operand part = ir_compute(ir, BPF_XOR, ir_load(ir, text, (int32_t)done, WORD), NUMBER(word));
+        struct operand part =
+            ir_compute(ir, BPF_XOR, ir_load(ir, text, (int32_t)done, WORD), NUMBER(word));
         part = ir_compute(ir, BPF_LSH, part, NUMBER((WORD - bytes) * 8));
         difference = ir_compute(ir, BPF_OR, part, difference);
     }

@@ -44,7 +44,8 @@ uint32_t field_size_limit(struct generator *g, const struct node *value)
 /* Both kinds of tuple start with a word that names their action, which is written last. */
 struct tuple tuple_start(struct spot start)
 {
-    return (struct tuple){spot_plus(start, WORD), g_array_new(false, false, sizeof(struct field)), WORD};
+    return (struct tuple){spot_plus(start, WORD), g_array_new(false, false, sizeof(struct field)),
+                          WORD};
 }
 
 struct tuple tuple_start_item(struct generator *g)
@@ -58,7 +59,8 @@ static void note_field(struct generator *g, struct tuple *tuple, struct field fi
     tuple->size += round_up(MIN(field.size, VARIABLES_SIZE_LIMIT), WORD);
     if (field.node && g->record_size + tuple->size > VARIABLES_SIZE_LIMIT)
         program_fail(g->program, field.node->at, "D_LIMIT",
-                     "with this, one firing records more than the limit of %d MiB", VARIABLES_SIZE_LIMIT >> 20);
+                     "with this, one firing records more than the limit of %d MiB",
+                     VARIABLES_SIZE_LIMIT >> 20);
 }
 
 static void put_word(struct generator *g, struct tuple *tuple, struct operand word)
@@ -67,7 +69,8 @@ static void put_word(struct generator *g, struct tuple *tuple, struct operand wo
     tuple->next.offset += WORD;
 }
 
-void tuple_add_word(struct generator *g, struct tuple *tuple, const struct node *node, struct operand word)
+void tuple_add_word(struct generator *g, struct tuple *tuple, const struct node *node,
+                    struct operand word)
 {
     note_field(g, tuple, (struct field){FIELD_WORD, node, WORD, false});
     put_word(g, tuple, word);
@@ -111,7 +114,8 @@ void tuple_add(struct generator *g, struct tuple *tuple, const struct node *valu
         break;
     case FIELD_STRING: {
         struct operand text = gen_string(g, value);
-        tuple->next = spot_in_state(ir_call(g->ir, "string_append", spot_offset(g, tuple->next), text));
+        tuple->next =
+            spot_in_state(ir_call(g->ir, "string_append", spot_offset(g, tuple->next), text));
         break;
     }
     case FIELD_SHORT_STRING:
@@ -134,7 +138,8 @@ uint32_t tuple_finish(struct generator *g, struct tuple *tuple, enum action_kind
     struct arena *arena = g->program->arena;
     GArray *fields = tuple->fields;
     struct action action = {kind, node, g->clause,
-                            arena_copy(arena, fields->data, fields->len * sizeof(struct field)), fields->len};
+                            arena_copy(arena, fields->data, fields->len * sizeof(struct field)),
+                            fields->len};
     g_array_unref(fields);
     g_ptr_array_add(g->image->actions, arena_copy(arena, &action, sizeof action));
     return g->image->actions->len - 1;
@@ -146,7 +151,8 @@ void tuple_finish_item(struct generator *g, struct tuple *tuple, enum action_kin
     struct ir *ir = g->ir;
     struct operand header = NUMBER(tuple_finish(g, tuple, kind, node));
     if (kind != ACTION_CALL)
-        header = ir_compute(ir, BPF_OR, ir_compute(ir, BPF_LSH, gen_probe_id(g), NUMBER(32)), header);
+        header =
+            ir_compute(ir, BPF_OR, ir_compute(ir, BPF_LSH, gen_probe_id(g), NUMBER(32)), header);
     spot_set_word(g, spot_in_state(ir_get(ir, SLOT_FIELD(record_end))), header);
     ir_set(ir, SLOT_FIELD(record_end), spot_offset(g, tuple->next));
     g->record_size += tuple->size;

@@ -15,7 +15,8 @@ static bool is_dynamic(const struct variable *variable)
 }
 
 /* `creates` is NO_OPERAND to read; else a thread without a block gets one, unless it is zero. */
-static struct spot variable_spot(struct generator *g, const struct variable *variable, struct operand creates)
+static struct spot variable_spot(struct generator *g, const struct variable *variable,
+                                 struct operand creates)
 {
     uint32_t offset = g->image->storage[variable->index].offset;
     if (variable->scope == SCOPE_CLAUSE)
@@ -43,7 +44,8 @@ struct operand gen_string_variable(struct generator *g, const struct node *node)
 
 static const struct node *root_of(const struct node *node)
 {
-    while ((node->kind == NODE_MEMBER || node->kind == NODE_ELEMENT) && node->left->type->kind != TYPE_STRING)
+    while ((node->kind == NODE_MEMBER || node->kind == NODE_ELEMENT) &&
+           node->left->type->kind != TYPE_STRING)
         node = node->left;
     return node;
 }
@@ -72,7 +74,8 @@ struct value gen_any(struct generator *g, const struct node *node)
     return (struct value){.spot = gen_spot(g, node)};
 }
 
-static void store_string(struct generator *g, struct spot spot, const struct node *target, struct operand text)
+static void store_string(struct generator *g, struct spot spot, const struct node *target,
+                         struct operand text)
 {
     uint64_t size = type_size(target->type);
     if (target->kind == NODE_VARIABLE && target->type->kind == TYPE_STRING) {
@@ -115,21 +118,24 @@ static struct destination open_destination(struct generator *g, const struct nod
         to.element = variable_spot(g, to.root->variable, creates);
     } else {
         to.key = gen_array_key(g, to.root);
-        to.element = is_read || target != to.root ? gen_array_read(g, to.root, to.key)
-                                                  : spot_temporary(g, variable_size(to.root->variable));
+        to.element = is_read || target != to.root
+                         ? gen_array_read(g, to.root, to.key)
+                         : spot_temporary(g, variable_size(to.root->variable));
     }
     to.spot = descend(g, target, to.element);
     return to;
 }
 
-static void close_destination(struct generator *g, const struct destination *to, struct operand is_kept)
+static void close_destination(struct generator *g, const struct destination *to,
+                              struct operand is_kept)
 {
     if (to->root->kind == NODE_VARIABLE && to->root->list)
         gen_array_write(g, to->root, to->key, to->element, is_kept);
 }
 
 /* What a bit-field keeps of a value. */
-static struct operand as_stored(struct generator *g, struct spot spot, const struct node *target, struct operand value)
+static struct operand as_stored(struct generator *g, struct spot spot, const struct node *target,
+                                struct operand value)
 {
     return spot.bit_size ? ir_extend(g->ir, value, spot.bit_size, target->type->is_signed) : value;
 }
@@ -149,7 +155,8 @@ static struct value gen_plain_assignment(struct generator *g, const struct node 
     return value;
 }
 
-static struct operand gen_updated(struct generator *g, const struct node *node, struct operand old, struct operand right)
+static struct operand gen_updated(struct generator *g, const struct node *node, struct operand old,
+                                  struct operand right)
 {
     const struct type *type = node->operation_type;
     struct operand left = gen_convert(g, old, node->type, type);
@@ -161,7 +168,8 @@ static bool adds_atomically(const struct node *node)
 {
     const struct node *target = node->left;
     return (node->op == OP_ADD || node->op == OP_SUBTRACT) && !node->right->has_effects &&
-           target->kind == NODE_VARIABLE && target->variable->scope == SCOPE_GLOBAL && target->type->size >= 4;
+           target->kind == NODE_VARIABLE && target->variable->scope == SCOPE_GLOBAL &&
+           target->type->size >= 4;
 }
 
 static struct value gen_atomic_assignment(struct generator *g, const struct node *node)
@@ -169,10 +177,12 @@ static struct value gen_atomic_assignment(struct generator *g, const struct node
     const struct node *target = node->left;
     struct spot key = target->list ? gen_array_key(g, target) : (struct spot){0};
     struct operand right = gen_value(g, node->right);
-    struct operand addend = node->op == OP_ADD ? right : ir_compute(g->ir, BPF_SUB, NUMBER(0), right);
+    struct operand addend =
+        node->op == OP_ADD ? right : ir_compute(g->ir, BPF_SUB, NUMBER(0), right);
     struct operand old = target->list ? gen_array_add(g, target, key, addend)
-                                      : ir_atomic(g->ir, BPF_ADD | BPF_FETCH, spot_pointer(g, gen_variable(g, target)),
-                                                  0, target->type->size, addend);
+                                      : ir_atomic(g->ir, BPF_ADD | BPF_FETCH,
+                                                  spot_pointer(g, gen_variable(g, target)), 0,
+                                                  target->type->size, addend);
     old = gen_convert(g, old, &type_ulong, target->type);
     return (struct value){.operand = node->is_postfix ? old : gen_updated(g, node, old, right)};
 }
@@ -189,5 +199,6 @@ struct value gen_assign(struct generator *g, const struct node *node)
     struct operand updated = gen_updated(g, node, old, gen_value(g, node->right));
     spot_store(g, to.spot, target, updated);
     close_destination(g, &to, target == to.root ? updated : NUMBER(1));
-    return (struct value){.operand = node->is_postfix ? old : as_stored(g, to.spot, target, updated)};
+    return (struct value){.operand =
+                              node->is_postfix ? old : as_stored(g, to.spot, target, updated)};
 }

@@ -35,7 +35,7 @@ struct generator {
 
     const struct clause *clause;
     unsigned clause_end;
-    unsigned fault; /* where to go when the slot says what went wrong; 0 until it is needed */
+    unsigned fault;    /* where to go when the slot says what went wrong; 0 until it is needed */
     unsigned rollback; /* the same, after the clause has started its record */
     bool is_recording;
     uint64_t next_temporary;
@@ -75,7 +75,8 @@ uint32_t field_size_limit(struct generator *g, const struct node *value);
 struct tuple tuple_start(struct spot start);
 struct tuple tuple_start_item(struct generator *g);
 void tuple_add(struct generator *g, struct tuple *tuple, const struct node *value);
-void tuple_add_word(struct generator *g, struct tuple *tuple, const struct node *node, struct operand word);
+void tuple_add_word(struct generator *g, struct tuple *tuple, const struct node *node,
+                    struct operand word);
 void tuple_add_bytes(struct generator *g, struct tuple *tuple, const struct node *node,
                      struct spot from, uint32_t size);
 uint32_t tuple_finish(struct generator *g, struct tuple *tuple, enum action_kind kind,
@@ -91,7 +92,7 @@ struct operand gen_arithmetic(struct generator *g, const struct node *node, cons
                               struct operand left, struct operand right);
 void gen_jump_if(struct generator *g, const struct node *condition, bool truth, unsigned label);
 struct operand gen_choice(struct generator *g, const struct node *conditional,
- struct operand (*gen)(struct generator *, const struct node *));
+                          struct operand (*gen)(struct generator *, const struct node *));
 void gen_discard(struct generator *g, const struct node *node);
 
 /* gen_string.c */
@@ -113,14 +114,17 @@ struct operand spot_address(struct generator *g, struct spot spot);
 struct operand spot_pointer(struct generator *g, struct spot spot); /* for a helper */
 struct operand spot_load(struct generator *g, struct spot spot, const struct node *node);
 void spot_set_word(struct generator *g, struct spot spot, struct operand word);
-void spot_store(struct generator *g, struct spot spot, const struct node *node, struct operand value);
-void spot_copy(struct generator *g, struct spot to, struct spot from, uint64_t size, const struct node *cause);
+void spot_store(struct generator *g, struct spot spot, const struct node *node,
+                struct operand value);
+void spot_copy(struct generator *g, struct spot to, struct spot from, uint64_t size,
+               const struct node *cause);
 void spot_zero(struct generator *g, struct spot spot, uint64_t size);
-struct spot spot_writable(struct generator *g, struct spot spot, uint64_t size, const struct node *cause);
+struct spot spot_writable(struct generator *g, struct spot spot, uint64_t size,
+                          const struct node *cause);
 struct operand gen_self(struct generator *g);
 
 /* gen_variable.c */
-struct spot gen_variable(struct generator *g, const struct node *node); /* to read */
+struct spot gen_variable(struct generator *g, const struct node *node);  /* to read */
 struct spot gen_addressed(struct generator *g, const struct node *node); /* to point to */
 struct operand gen_string_variable(struct generator *g, const struct node *node);
 

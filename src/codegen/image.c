@@ -84,7 +84,8 @@ static bool place_variables(struct image *image, GError **error)
                         variable->name, VARIABLES_SIZE_LIMIT >> 20);
     }
     if (image->array_maps->len > MOST_ARRAY_MAPS)
-        return fail(error, "associative arrays may have at most %d different sizes of key and value",
+        return fail(error,
+                    "associative arrays may have at most %d different sizes of key and value",
                     MOST_ARRAY_MAPS);
     layout->globals_size = ends[SCOPE_GLOBAL] - layout->globals;
     layout->locals_size = ends[SCOPE_CLAUSE] - sizeof(struct slot);
@@ -99,7 +100,8 @@ static void place_stacks(struct image *image)
     for (int is_user = 0; is_user < 2; is_user++) {
         image->layout.stacks[is_user] = offset;
         if (clause_needs_stack(usage, is_user))
-            offset += sizeof(struct stack_buffer) + stack_capacity(image->program, usage, is_user) * WORD;
+            offset +=
+                sizeof(struct stack_buffer) + stack_capacity(image->program, usage, is_user) * WORD;
     }
     image->layout.temporaries = image->layout.temporaries_end = offset;
 }
@@ -114,7 +116,8 @@ static void reserve_tables(struct image *image)
     if (image_names_user_addresses(image))
         layout->epochs = image_reserve(image, (size_t)PROCESS_EPOCHS * WORD);
     layout->speculations = image_reserve(image, (image->program->options->nspec + 1) * WORD);
-    layout->counter_cells = image_reserve(image, image->counter_count * cpus * sizeof(struct counter_cell));
+    layout->counter_cells =
+        image_reserve(image, image->counter_count * cpus * sizeof(struct counter_cell));
 }
 
 struct image *image_new(struct program *program, struct machine machine, GError **error)
@@ -139,7 +142,8 @@ struct image *image_new(struct program *program, struct machine machine, GError 
     layout->globals = round_up(sizeof(struct control), CACHE_LINE);
     layout->record_header_size =
         sizeof(struct record_header) + (image_names_user_addresses(image) ? WORD : 0);
-    if (clause_calls(&image->usage, FUNCTION_ALLOCA) || clause_calls(&image->usage, FUNCTION_COPYIN))
+    if (clause_calls(&image->usage, FUNCTION_ALLOCA) ||
+        clause_calls(&image->usage, FUNCTION_COPYIN))
         layout->scratch_size = round_up(program->options->scratchsize, WORD);
     if (!place_variables(image, error)) {
         image_free(image);

@@ -57,7 +57,7 @@ struct image {
     GHashTable *strings;
     GPtrArray *array_maps;
     GPtrArray *actions;
-    GArray *fault_sites; /* struct location */
+    GArray *fault_sites;    /* struct location */
     unsigned counter_count; /* cpcread()'s, and last the clock if vtimestamp is read */
 
     /* The most bytes a second that the sites can record and aggregate under new keys. */

@@ -112,7 +112,8 @@ struct operand ir_extend(struct ir *ir, struct operand value, unsigned bits, boo
     if (!is_signed && bits < 32)
         return ir_compute(ir, BPF_AND, value, NUMBER((1U << bits) - 1));
     struct operand spare = NUMBER(64 - bits);
-    return ir_compute(ir, is_signed ? BPF_ARSH : BPF_RSH, ir_compute(ir, BPF_LSH, value, spare), spare);
+    return ir_compute(ir, is_signed ? BPF_ARSH : BPF_RSH, ir_compute(ir, BPF_LSH, value, spare),
+                      spare);
 }
 
 struct operand ir_compare(struct ir *ir, int condition, struct operand left, struct operand right)
@@ -135,13 +136,15 @@ struct operand ir_load(struct ir *ir, struct operand pointer, int32_t offset, un
 void ir_store(struct ir *ir, struct operand pointer, int32_t offset, unsigned size,
               struct operand value)
 {
-    ir_add(ir, (struct ir_instruction){IR_STORE, .size = size, .offset = offset, .in = {pointer, value}});
+    ir_add(ir, (struct ir_instruction){IR_STORE, .size = size, .offset = offset,
+                                       .in = {pointer, value}});
 }
 
 struct operand ir_atomic(struct ir *ir, int code, struct operand pointer, int32_t offset,
                          unsigned size, struct operand value)
 {
-    return add_with_result(ir, (struct ir_instruction){IR_ATOMIC, code, size, offset, .in = {pointer, value}});
+    return add_with_result(
+        ir, (struct ir_instruction){IR_ATOMIC, code, size, offset, .in = {pointer, value}});
 }
 
 struct operand ir_get(struct ir *ir, struct operand pointer)

@@ -26,7 +26,8 @@ static struct slot_layout lay_out_slot(const struct image *image)
     struct slot_layout slot = {.record = round_up(layout->temporaries_end, WORD)};
     slot.spare_string = slot.record + layout->record_header_size + layout->record_size + WORD;
     slot.token_string = slot.spare_string + string_size;
-    slot.scratch = slot.token_string + (clause_calls(&image->usage, FUNCTION_STRTOK) ? string_size : 0);
+    slot.scratch =
+        slot.token_string + (clause_calls(&image->usage, FUNCTION_STRTOK) ? string_size : 0);
     slot.scratch += layout->scratch_size ? SCRATCH_GUARD : 0;
     slot.end = slot.scratch + layout->scratch_size + (layout->scratch_size ? SCRATCH_GUARD : 0);
     return slot;
@@ -36,7 +37,8 @@ static struct slot_layout lay_out_slot(const struct image *image)
 static uint32_t thread_block_count(const struct image *image)
 {
     int64_t memory = image->program->options->dynvarsize;
-    uint64_t wanted = next_power_of_two(MAX((uint64_t)image->machine.thread_count * 4, FEWEST_THREAD_BLOCKS));
+    uint64_t wanted =
+        next_power_of_two(MAX((uint64_t)image->machine.thread_count * 4, FEWEST_THREAD_BLOCKS));
     uint64_t affordable = (memory ? memory : DEFAULT_THREAD_MEMORY) / image->layout.thread_size;
     affordable = next_power_of_two(affordable + 1) / 2;
     return MAX(memory ? affordable : MIN(wanted, affordable), 1);
@@ -79,11 +81,12 @@ static bool define_process_offsets(struct image *image, struct linker *linker, G
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(offsets); i++) {
         int64_t outer = kernel_member_offset(kernel, offsets[i].tag, offsets[i].member);
-        int64_t inner = offsets[i].inner_tag
-                            ? kernel_member_offset(kernel, offsets[i].inner_tag, offsets[i].inner_member)
-                            : 0;
+        int64_t inner = offsets[i].inner_tag ? kernel_member_offset(kernel, offsets[i].inner_tag,
+                                                                    offsets[i].inner_member)
+                                             : 0;
         if (outer < 0 || inner < 0)
-            return fail(error, "this kernel's struct %s is not laid out as cpctrace expects", offsets[i].tag);
+            return fail(error, "this kernel's struct %s is not laid out as cpctrace expects",
+                        offsets[i].tag);
         linker_define_number(linker, offsets[i].name, outer + inner);
     }
     return true;
@@ -155,10 +158,13 @@ bool image_finish(struct image *image, struct linker *linker, GError **error)
     layout->slots = image_reserve(image, 0);
     layout->slot_size = round_up(lay_out_slot(image).end, CACHE_LINE);
     uint64_t slots_size = (uint64_t)image->machine.cpu_limit * SLOTS_PER_CPU * layout->slot_size;
-    uint64_t addressed = next_power_of_two(place_threads(image, linker, layout->slots + slots_size));
+    uint64_t addressed =
+        next_power_of_two(place_threads(image, linker, layout->slots + slots_size));
     if (addressed > STATE_SIZE_LIMIT)
-        return fail(error, "this script needs more than the limit of %d MiB for its variables; lower "
-                           "-x strsize, scratchsize or dynvarsize", STATE_SIZE_LIMIT >> 20);
+        return fail(error,
+                    "this script needs more than the limit of %d MiB for its variables; lower "
+                    "-x strsize, scratchsize or dynvarsize",
+                    STATE_SIZE_LIMIT >> 20);
 
     /* A masked offset plus a masked length, or plus any constant offset, stays inside the map. */
     uint32_t largest = MAX(MAX(layout->slot_size, layout->thread_size), layout->globals_size);

@@ -21,7 +21,8 @@ struct code *selector_finish(struct selector *selector, struct arena *arena)
     struct bpf_insn *instructions = (struct bpf_insn *)selector->instructions->data;
     for (guint i = 0; i < selector->jumps->len; i++) {
         struct pending_jump jump = g_array_index(selector->jumps, struct pending_jump, i);
-        guint target = GPOINTER_TO_UINT(g_hash_table_lookup(selector->labels, GUINT_TO_POINTER(jump.label)));
+        guint target =
+            GPOINTER_TO_UINT(g_hash_table_lookup(selector->labels, GUINT_TO_POINTER(jump.label)));
         guint distance = target - jump.instruction - 2;
         /* The kernel needs room to grow the code, as it inlines helpers. */
         fits &= distance <= INT16_MAX * 3 / 4;
@@ -126,7 +127,8 @@ static struct access within_reach(struct selector *selector, int base, int64_t o
 
 static struct access access_home(struct selector *selector, struct home home, int scratch)
 {
-    return within_reach(selector, home.kind == HOME_STACK ? FRAME : SLOT_REGISTER, home.place, scratch);
+    return within_reach(selector, home.kind == HOME_STACK ? FRAME : SLOT_REGISTER, home.place,
+                        scratch);
 }
 
 static void load_home(struct selector *selector, int to, struct home home)
@@ -175,7 +177,8 @@ static int in_register(struct selector *selector, struct operand operand, int sc
     return scratch;
 }
 
-static struct access access_operand(struct selector *selector, const struct ir_instruction *instruction)
+static struct access access_operand(struct selector *selector,
+                                    const struct ir_instruction *instruction)
 {
     struct operand pointer = instruction->in[0];
     int64_t offset = instruction->offset;
@@ -185,13 +188,15 @@ static struct access access_operand(struct selector *selector, const struct ir_i
     return within_reach(selector, in_register(selector, pointer, BPF_REG_1), offset, BPF_REG_1);
 }
 
-static int result_register(const struct selector *selector, const struct ir_instruction *instruction)
+static int result_register(const struct selector *selector,
+                           const struct ir_instruction *instruction)
 {
     struct home home = selector->homes[instruction->result];
     return home.kind == HOME_REGISTER ? home.place : BPF_REG_0;
 }
 
-static void keep_result(struct selector *selector, const struct ir_instruction *instruction, int from)
+static void keep_result(struct selector *selector, const struct ir_instruction *instruction,
+                        int from)
 {
     struct home home = selector->homes[instruction->result];
     if (home.kind == HOME_REGISTER) {
@@ -214,7 +219,8 @@ static void select_value(struct selector *selector, const struct ir_instruction 
         select_into(selector, to, instruction->in[0]);
     }
     if (instruction->kind == IR_SWAP)
-        select_raw(selector, BPF_ALU | BPF_END | BPF_TO_BE, to, 0, 0, (int32_t)instruction->size * 8);
+        select_raw(selector, BPF_ALU | BPF_END | BPF_TO_BE, to, 0, 0,
+                   (int32_t)instruction->size * 8);
     else if (instruction->kind == IR_COMPUTE && is_small(right))
         select_raw(selector, BPF_ALU64 | instruction->code, to, 0, 0, (int32_t)right.value);
     else if (instruction->kind == IR_COMPUTE)
@@ -234,7 +240,8 @@ static void select_store(struct selector *selector, const struct ir_instruction 
                    instruction->code);
         keep_result(selector, instruction, BPF_REG_2);
     } else if (is_small(value)) {
-        select_raw(selector, BPF_ST | BPF_MEM | size, access.base, 0, access.offset, (int32_t)value.value);
+        select_raw(selector, BPF_ST | BPF_MEM | size, access.base, 0, access.offset,
+                   (int32_t)value.value);
     } else {
         select_raw(selector, BPF_STX | BPF_MEM | size, access.base,
                    in_register(selector, value, BPF_REG_2), access.offset, 0);
@@ -244,7 +251,8 @@ static void select_store(struct selector *selector, const struct ir_instruction 
 static void select_branch(struct selector *selector, const struct ir_instruction *instruction)
 {
     struct operand right = instruction->in[1];
-    int left = instruction->code == BPF_JA ? 0 : in_register(selector, instruction->in[0], BPF_REG_1);
+    int left =
+        instruction->code == BPF_JA ? 0 : in_register(selector, instruction->in[0], BPF_REG_1);
     if (instruction->code == BPF_JA || is_small(right))
         jump(selector, instruction->code, left, 0, (int32_t)right.value, instruction->label);
     else

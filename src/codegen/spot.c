@@ -30,7 +30,8 @@ struct spot spot_plus(struct spot spot, int64_t bytes)
 
 struct operand spot_offset(struct generator *g, struct spot spot)
 {
-    return ir_compute(g->ir, BPF_ADD, spot.region == REGION_SLOT ? gen_self(g) : spot.base, NUMBER(spot.offset));
+    return ir_compute(g->ir, BPF_ADD, spot.region == REGION_SLOT ? gen_self(g) : spot.base,
+                      NUMBER(spot.offset));
 }
 
 struct operand spot_address(struct generator *g, struct spot spot)
@@ -41,7 +42,8 @@ struct operand spot_address(struct generator *g, struct spot spot)
 
 struct operand spot_pointer(struct generator *g, struct spot spot)
 {
-    return spot.region == REGION_SLOT ? SLOT(spot.offset) : ir_state_pointer(g->ir, spot_offset(g, spot), false);
+    return spot.region == REGION_SLOT ? SLOT(spot.offset)
+                                      : ir_state_pointer(g->ir, spot_offset(g, spot), false);
 }
 
 static void read_kernel(struct generator *g, struct spot to, struct spot from, uint64_t size,
@@ -50,11 +52,13 @@ static void read_kernel(struct generator *g, struct spot to, struct spot from, u
     /* A member of a NULL pointer is reported as what it is. */
     if (from.offset)
         gen_fault_if(g, cause, BPF_JEQ, from.base, NUMBER(0), FAULT_BAD_ADDRESS, NUMBER(0));
-    ir_call(g->ir, "memory_load", gen_self(g), spot_offset(g, to), spot_address(g, from), NUMBER(size));
+    ir_call(g->ir, "memory_load", gen_self(g), spot_offset(g, to), spot_address(g, from),
+            NUMBER(size));
     gen_check_fault(g, cause);
 }
 
-static struct operand load_bytes(struct generator *g, struct spot spot, unsigned size, const struct node *cause)
+static struct operand load_bytes(struct generator *g, struct spot spot, unsigned size,
+                                 const struct node *cause)
 {
     if (spot.region == REGION_KERNEL) {
         struct spot word = {REGION_SLOT, .offset = offsetof(struct slot, word)};
@@ -88,11 +92,12 @@ struct operand spot_load(struct generator *g, struct spot spot, const struct nod
     }
     unsigned size = find_unit(&spot, type);
     struct operand unit = load_bytes(g, spot, size, node);
-    return ir_extend(g->ir, ir_compute(g->ir, BPF_RSH, unit, NUMBER(spot.bit_offset)), spot.bit_size,
-                     type->is_signed);
+    return ir_extend(g->ir, ir_compute(g->ir, BPF_RSH, unit, NUMBER(spot.bit_offset)),
+                     spot.bit_size, type->is_signed);
 }
 
-struct spot spot_writable(struct generator *g, struct spot spot, uint64_t size, const struct node *cause)
+struct spot spot_writable(struct generator *g, struct spot spot, uint64_t size,
+                          const struct node *cause)
 {
     if (spot.region != REGION_KERNEL)
         return spot;
@@ -108,20 +113,25 @@ void spot_set_word(struct generator *g, struct spot spot, struct operand word)
     ir_set(g->ir, spot_pointer(g, spot), word);
 }
 
-void spot_store(struct generator *g, struct spot spot, const struct node *node, struct operand value)
+void spot_store(struct generator *g, struct spot spot, const struct node *node,
+                struct operand value)
 {
     struct ir *ir = g->ir;
     unsigned size = spot.bit_size ? find_unit(&spot, node->type) : node->type->size;
     struct operand pointer = spot_pointer(g, spot_writable(g, spot, size, node));
     if (spot.bit_size) {
         uint64_t mask = UINT64_MAX >> (64 - spot.bit_size) << spot.bit_offset;
-        value = ir_compute(ir, BPF_AND, ir_compute(ir, BPF_LSH, value, NUMBER(spot.bit_offset)), NUMBER(mask));
-        value = ir_compute(ir, BPF_OR, ir_compute(ir, BPF_AND, ir_load(ir, pointer, 0, size), NUMBER(~mask)), value);
+        value = ir_compute(ir, BPF_AND, ir_compute(ir, BPF_LSH, value, NUMBER(spot.bit_offset)),
+                           NUMBER(mask));
+        value = ir_compute(ir, BPF_OR,
+                           ir_compute(ir, BPF_AND, ir_load(ir, pointer, 0, size), NUMBER(~mask)),
+                           value);
     }
     ir_store(ir, pointer, 0, size, value);
 }
 
-void spot_copy(struct generator *g, struct spot to, struct spot from, uint64_t size, const struct node *cause)
+void spot_copy(struct generator *g, struct spot to, struct spot from, uint64_t size,
+               const struct node *cause)
 {
     to = spot_writable(g, to, size, cause);
     g->image->layout.longest_copy = MAX(g->image->layout.longest_copy, size);
