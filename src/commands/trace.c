@@ -29,7 +29,8 @@ static const char usage[] =
     "  -V           print the version\n"
     "\n"
     "Which functions of a program take its cache misses?\n"
-    "  cpctrace -n 'cpc:::cache_misses-user-10000 /pid == $target/ { @[ufunc(arg1)] = count(); }' \\\n"
+    "  cpctrace -n 'cpc:::cache_misses-user-10000 /pid == $target/ { @[ufunc(arg1)] = count(); }' "
+    "\\\n"
     "           -c ./program\n";
 
 struct command_line {
@@ -39,7 +40,8 @@ struct command_line {
     const char *text_to_show;
 };
 
-static bool add_script(struct session_request *request, bool is_file, enum description_part last_part)
+static bool add_script(struct session_request *request, bool is_file,
+                       enum description_part last_part)
 {
     struct script script = {optarg, is_file, last_part};
     g_array_append_val(request->scripts, script);
@@ -58,7 +60,8 @@ static bool set_target(struct session_request *request, int option, GError **err
     return true;
 }
 
-static bool apply_option(struct command_line *line, int option, const char *spelling, GError **error)
+static bool apply_option(struct command_line *line, int option, const char *spelling,
+                         GError **error)
 {
     struct session_request *request = &line->request;
     switch (option) {
@@ -82,7 +85,8 @@ static bool apply_option(struct command_line *line, int option, const char *spel
     case 'F':
     case 'w':
     case 'Z': {
-        static const char *const names[] = {['q'] = "quiet", ['F'] = "flowindent", ['w'] = "destructive", ['Z'] = "zdefs"};
+        static const char *const names[] = {
+            ['q'] = "quiet", ['F'] = "flowindent", ['w'] = "destructive", ['Z'] = "zdefs"};
         return options_assign(&request->options, names[option], error);
     }
     case 'l':
@@ -108,15 +112,18 @@ static bool apply_option(struct command_line *line, int option, const char *spel
     case ':':
         return fail(error, "-%c needs an argument", optopt);
     default:
-        return optopt ? fail(error, "there is no option -%c", optopt) : fail(error, "there is no option %s", spelling);
+        return optopt ? fail(error, "there is no option -%c", optopt)
+                      : fail(error, "there is no option %s", spelling);
     }
 }
 
 static bool parse_options(struct command_line *line, int argc, char **argv, GError **error)
 {
-    static const struct option long_options[] = {{"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}, {0}};
+    static const struct option long_options[] = {
+        {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}, {0}};
     struct session_request *request = &line->request;
-    for (int option; (option = getopt_long(argc, argv, ":b:c:CD:ef:FhI:lm:n:o:p:P:qs:U:vVwx:Z", long_options, NULL)) != -1;)
+    for (int option; (option = getopt_long(argc, argv, ":b:c:CD:ef:FhI:lm:n:o:p:P:qs:U:vVwx:Z",
+                                           long_options, NULL)) != -1;)
         if (!apply_option(line, option, argv[optind - 1], error))
             return false;
     while (optind < argc)
@@ -129,7 +136,8 @@ static bool parse_options(struct command_line *line, int argc, char **argv, GErr
         return true;
     }
     if (request->macro_arguments->len > 0)
-        return fail(error, "'%s' is no command; a script's file goes after -s", (char *)request->macro_arguments->pdata[0]);
+        return fail(error, "'%s' is no command; a script's file goes after -s",
+                    (char *)request->macro_arguments->pdata[0]);
     return fail(error, "there is nothing to trace: give clauses with -n, or a script with -s");
 }
 
@@ -138,7 +146,8 @@ static GPtrArray *split_interpreter_options(int argc, char **argv)
 {
     GPtrArray *arguments = g_ptr_array_new_with_free_func(g_free);
     for (int i = 0; i < argc; i++) {
-        bool is_joined = i == 1 && argc > 2 && argv[1][0] == '-' && g_file_test(argv[2], G_FILE_TEST_IS_EXECUTABLE) &&
+        bool is_joined = i == 1 && argc > 2 && argv[1][0] == '-' &&
+                         g_file_test(argv[2], G_FILE_TEST_IS_EXECUTABLE) &&
                          g_pattern_match_simple("-*s", g_strchomp(argv[1]));
         g_auto(GStrv) words = NULL;
         if (is_joined && g_shell_parse_argv(argv[i], NULL, &words, NULL))

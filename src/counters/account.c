@@ -85,7 +85,8 @@ GPtrArray *sampler_notices(const struct sampler *sampler)
     bool is_held_back = false;
     FOR_EACH(struct probe, probe, sampler->probes) {
         g_autoptr(GString) line = g_string_new(NULL);
-        remark_on_weights(line, &probe->account);
+        if (!probe->request.is_timer)
+            remark_on_weights(line, &probe->account);
         remark_on_losses(line, &probe->account);
         remark_on_coverage(line, probe);
         if (line->len)

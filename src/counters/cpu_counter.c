@@ -49,8 +49,8 @@ static bool open_on(struct cpu_counter *counter, int cpu, GError **error)
     while (kind < event->encodings->len && !encoding_covers(event_encoding(event, kind), cpu))
         kind++;
     if (kind == event->encodings->len)
-        return fail(error, "CPU %d cannot count %s, so a thread's count would miss its time there", cpu,
-                    counter->name);
+        return fail(error, "CPU %d cannot count %s, so a thread's count would miss its time there",
+                    cpu, counter->name);
     struct perf_event_attr attr = perf_attr(event_encoding(event, kind), counter->spec.mode);
     attr.disabled = false;
     attr.pinned = true;
@@ -61,7 +61,8 @@ static bool open_on(struct cpu_counter *counter, int cpu, GError **error)
         g_array_append_vals(counter->fds, &(int){-1}, 1);
     g_array_append_val(counter->fds, fd);
     return perf_read(fd, &(struct perf_reading){0}) ||
-           fail(error, "%s does not fit: CPU %d has no counter free for it; count fewer events at once",
+           fail(error,
+                "%s does not fit: CPU %d has no counter free for it; count fewer events at once",
                 counter->name, cpu);
 }
 

@@ -69,8 +69,9 @@ bool description_matches(const struct description *description, enum description
 
 const char *probe_name(struct arena *arena, const struct probe *probe)
 {
-    return arena_printf(arena, "%s:%s:%s:%s", probe->parts[PART_PROVIDER], probe->parts[PART_MODULE],
-                        probe->parts[PART_FUNCTION], probe->parts[PART_NAME]);
+    return arena_printf(arena, "%s:%s:%s:%s", probe->parts[PART_PROVIDER],
+                        probe->parts[PART_MODULE], probe->parts[PART_FUNCTION],
+                        probe->parts[PART_NAME]);
 }
 
 struct probe *catalog_offer(struct catalog *catalog, const struct provider *provider,
@@ -96,8 +97,10 @@ struct probe *catalog_offer(struct catalog *catalog, const struct provider *prov
     return probe;
 }
 
-/* Leaves the matches in the catalog. The error is the first provider's reason, if there are none. */
-static void find_matches(struct catalog *catalog, const struct description *description, GError **error)
+/* Leaves the matches in the catalog. The error is the first provider's reason, if there are none.
+ */
+static void find_matches(struct catalog *catalog, const struct description *description,
+                         GError **error)
 {
     g_ptr_array_set_size(catalog->matches, 0);
     for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
@@ -119,7 +122,8 @@ static void suggest_description(struct catalog *catalog, const struct descriptio
         FOR_EACH(struct probe, probe, catalog->matches)
             suggestion_consider(&suggestion, probe->parts[part]);
         if (suggestion.best) {
-            program_advise(catalog->program, "did you mean '%s' instead of '%s'?", suggestion.best, suggestion.word);
+            program_advise(catalog->program, "did you mean '%s' instead of '%s'?", suggestion.best,
+                           suggestion.word);
             return;
         }
     }
@@ -148,8 +152,8 @@ static int enable_description(struct catalog *catalog, struct clause *clause,
     } else if (reason) {
         program_fail(program, description->at, "D_PDESC_ZERO", "%s", reason->message);
     } else if (!program->options->zdefs) {
-        program_fail(program, description->at, "D_PDESC_ZERO", "the description %s does not match any probes",
-                     description->text);
+        program_fail(program, description->at, "D_PDESC_ZERO",
+                     "the description %s does not match any probes", description->text);
         suggest_description(catalog, description);
     }
     return 0;
@@ -181,21 +185,25 @@ bool catalog_typed_argument(struct catalog *catalog, const struct clause *clause
         struct typed_argument own = {0};
         if (!probe->clauses || !fires(probe, clause))
             continue;
-        if (!probe->provider->typed_argument || !probe->provider->typed_argument(catalog, probe, index, &own))
+        if (!probe->provider->typed_argument ||
+            !probe->provider->typed_argument(catalog, probe, index, &own))
             return fail(error, "%s has no args[%u]", probe_name(catalog->arena, probe), index);
         if (!first) {
             first = probe;
             *argument = own;
-        } else if (g_strcmp0(own.expression, argument->expression) != 0 || !own.type != !argument->type ||
+        } else if (g_strcmp0(own.expression, argument->expression) != 0 ||
+                   !own.type != !argument->type ||
                    (own.type && !type_equal(own.type, argument->type))) {
-            return fail(error, "args[%u] means different things in %s and %s; give them separate clauses",
-                        index, probe_name(catalog->arena, first), probe_name(catalog->arena, probe));
+            return fail(
+                error, "args[%u] means different things in %s and %s; give them separate clauses",
+                index, probe_name(catalog->arena, first), probe_name(catalog->arena, probe));
         }
     }
     return first || fail(error, "args[%u] has no type, since this clause matches no probe", index);
 }
 
-struct site *catalog_add_site(struct catalog *catalog, const struct provider *provider, struct site site)
+struct site *catalog_add_site(struct catalog *catalog, const struct provider *provider,
+                              struct site site)
 {
     site.provider = provider;
     site.image = catalog->image;
@@ -204,7 +212,8 @@ struct site *catalog_add_site(struct catalog *catalog, const struct provider *pr
     return catalog->sites->pdata[catalog->sites->len - 1];
 }
 
-bool catalog_plan(struct catalog *catalog, struct image *image, struct loader *loader, GError **error)
+bool catalog_plan(struct catalog *catalog, struct image *image, struct loader *loader,
+                  GError **error)
 {
     catalog->image = image;
     catalog->loader = loader;
@@ -221,7 +230,9 @@ bool catalog_plan(struct catalog *catalog, struct image *image, struct loader *l
         if (enabled->len > 0 && !providers[i]->plan(catalog, enabled, error))
             return false;
     }
-    catalog->sampler_cells = image_reserve(image, sizeof(struct sampler_cell) * image->machine.cpu_limit * sampler_probe_count(catalog->sampler));
+    catalog->sampler_cells =
+        image_reserve(image, sizeof(struct sampler_cell) * image->machine.cpu_limit *
+                                 sampler_probe_count(catalog->sampler));
     FOR_EACH(struct site, site, catalog->sites)
         if (!image_add_site(image, site, error))
             return false;
@@ -233,11 +244,13 @@ bool catalog_attach(struct catalog *catalog, uint8_t *state, GError **error)
     if (!housekeeping_open(catalog, error))
         return false;
     FOR_EACH(struct site, site, catalog->sites) {
-        site->program_fd = loader_program(catalog->loader, site->name, site->kind, site->code, error);
+        site->program_fd =
+            loader_program(catalog->loader, site->name, site->kind, site->code, error);
         if (site->program_fd < 0)
             return false;
     }
-    if (!sampler_open(catalog->sampler, (struct sampler_cell *)(state + catalog->sampler_cells), error))
+    if (!sampler_open(catalog->sampler, (struct sampler_cell *)(state + catalog->sampler_cells),
+                      error))
         return false;
     FOR_EACH(struct site, site, catalog->sites)
         if (!site->is_on_request && !site->provider->attach(catalog, site, error))

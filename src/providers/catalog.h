@@ -16,7 +16,8 @@ bool catalog_typed_argument(struct catalog *catalog, const struct clause *clause
                             struct typed_argument *argument, GError **error);
 
 /* Plans the sites of all enabled probes, and has the image generate them. */
-bool catalog_plan(struct catalog *catalog, struct image *image, struct loader *loader, GError **error);
+bool catalog_plan(struct catalog *catalog, struct image *image, struct loader *loader,
+                  GError **error);
 
 /* Loads and attaches every site, once the image's maps exist. Nothing fires until it is active. */
 bool catalog_attach(struct catalog *catalog, uint8_t *state, GError **error);

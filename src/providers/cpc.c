@@ -28,16 +28,19 @@ static bool offer(struct catalog *catalog, const struct description *description
     if (!load_minimums(catalog, error) || !event_parse_probe(name, &spec, error))
         return false;
     catalog_keep(catalog, spec.event, (GDestroyNotify)event_unref);
-    struct sampler_request request = {.label = name, .event = spec.event, .mode = spec.mode, .count = spec.count};
+    struct sampler_request request = {
+        .label = name, .event = spec.event, .mode = spec.mode, .count = spec.count};
     if (!minimums_check(catalog->minimums, &spec, error) || !sampler_check(&request, error))
         return false;
-    struct probe *probe = catalog_offer(catalog, &provider_cpc, description, (const char *[]){"cpc", "", "", name});
+    struct probe *probe =
+        catalog_offer(catalog, &provider_cpc, description, (const char *[]){"cpc", "", "", name});
     if (probe)
         probe->data = arena_copy(catalog->arena, &spec, sizeof spec);
     return true;
 }
 
-static bool offer_all(struct catalog *catalog, const struct description *description, GError **error)
+static bool offer_all(struct catalog *catalog, const struct description *description,
+                      GError **error)
 {
     g_autoptr(GPtrArray) events = event_list();
     FOR_EACH(const char, event, events) {
@@ -53,11 +56,14 @@ static bool provide(struct catalog *catalog, const struct description *descripti
 {
     const char *name = description->parts[PART_NAME];
     bool is_named = strcmp(description->parts[PART_PROVIDER], "cpc") == 0;
-    if (!description_matches(description, PART_PROVIDER, "cpc") || !description_matches(description, PART_MODULE, "") ||
+    if (!description_matches(description, PART_PROVIDER, "cpc") ||
+        !description_matches(description, PART_MODULE, "") ||
         !description_matches(description, PART_FUNCTION, ""))
         return true;
     if (description_has_glob(description, PART_NAME))
-        return is_named || catalog->is_listing ? offer_all(catalog, description, is_named ? error : NULL) : true;
+        return is_named || catalog->is_listing
+                   ? offer_all(catalog, description, is_named ? error : NULL)
+                   : true;
     if (is_named || strstr(name, "-user-") || strstr(name, "-kernel-") || strstr(name, "-all-"))
         return offer(catalog, description, name, error);
     return true;
@@ -71,4 +77,5 @@ static bool plan(struct catalog *catalog, GPtrArray *probes, GError **error)
     return true;
 }
 
-const struct provider provider_cpc = {"cpc", provide, overflow_typed_argument, plan, overflow_attach};
+const struct provider provider_cpc = {"cpc", provide, overflow_typed_argument, plan,
+                                      overflow_attach};

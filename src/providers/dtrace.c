@@ -6,7 +6,8 @@ static bool provide(struct catalog *catalog, const struct description *descripti
     (void)error;
     static const char *const names[] = {"BEGIN", "END", "ERROR"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        catalog_offer(catalog, &provider_dtrace, description, (const char *[]){"dtrace", "", "", names[i]});
+        catalog_offer(catalog, &provider_dtrace, description,
+                      (const char *[]){"dtrace", "", "", names[i]});
     return true;
 }
 

@@ -16,13 +16,15 @@ static struct operand release_thread(struct site *site, struct ir *ir)
 
 static struct operand note_exec(struct site *site, struct ir *ir)
 {
-    ir_call(ir, "process_changed", ir_compute(ir, BPF_RSH, gen_process_ids(site->image, ir), NUMBER(32)));
+    ir_call(ir, "process_changed",
+            ir_compute(ir, BPF_RSH, gen_process_ids(site->image, ir), NUMBER(32)));
     return NUMBER(0);
 }
 
 static struct operand note_switch(struct site *site, struct ir *ir)
 {
-    struct operand block = ir_call(ir, "thread_find", ir_helper(ir, get_current_task, NO_OPERAND), NUMBER(true));
+    struct operand block =
+        ir_call(ir, "thread_find", ir_helper(ir, get_current_task, NO_OPERAND), NUMBER(true));
     for (unsigned counter = 0; counter < site->image->counter_count; counter++)
         ir_call(ir, "thread_counter_switch", block, NUMBER(counter));
     return NUMBER(0);
@@ -49,7 +51,8 @@ bool housekeeping_plan(struct catalog *catalog, GError **error)
             program_fail(catalog->program, name->at, "D_CPCREAD", "%s", reason->message);
             return program_take_error(catalog->program, error);
         }
-        g_ptr_array_add(catalog->counters, catalog_keep(catalog, counter, (GDestroyNotify)cpu_counter_free));
+        g_ptr_array_add(catalog->counters,
+                        catalog_keep(catalog, counter, (GDestroyNotify)cpu_counter_free));
     }
     if (image->layout.thread_size)
         add_site(catalog, "sched_process_free", release_thread);

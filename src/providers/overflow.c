@@ -32,8 +32,8 @@ struct overflow {
 static struct operand cells_of(const struct overflow *overflow)
 {
     const struct catalog *catalog = overflow->catalog;
-    return NUMBER(catalog->sampler_cells +
-                  sizeof(struct sampler_cell) * overflow->index * catalog->image->machine.cpu_limit);
+    return NUMBER(catalog->sampler_cells + sizeof(struct sampler_cell) * overflow->index *
+                                               catalog->image->machine.cpu_limit);
 }
 
 static struct operand weight_of(const struct overflow *overflow, struct ir *ir)
@@ -48,10 +48,14 @@ static struct operand select_firing(struct site *site, struct ir *ir, unsigned i
     overflow->began = ir_stack(ir, WORD);
     overflow->weighed = ir_stack(ir, WORD);
     ir_set(ir, overflow->began, ir_helper(ir, ktime_get_ns, NO_OPERAND));
-    ir_helper(ir, perf_prog_read_value, CONTEXT, reading, NUMBER(sizeof(struct bpf_perf_event_value)));
-    struct operand counter = ir_load(ir, reading, offsetof(struct bpf_perf_event_value, counter), WORD);
-    struct operand enabled = ir_load(ir, reading, offsetof(struct bpf_perf_event_value, enabled), WORD);
-    ir_set(ir, overflow->weighed, ir_call(ir, "sample_weigh", cells_of(overflow), counter, enabled));
+    ir_helper(ir, perf_prog_read_value, CONTEXT, reading,
+              NUMBER(sizeof(struct bpf_perf_event_value)));
+    struct operand counter =
+        ir_load(ir, reading, offsetof(struct bpf_perf_event_value, counter), WORD);
+    struct operand enabled =
+        ir_load(ir, reading, offsetof(struct bpf_perf_event_value, enabled), WORD);
+    ir_set(ir, overflow->weighed,
+           ir_call(ir, "sample_weigh", cells_of(overflow), counter, enabled));
 
     struct operand due = weight_of(overflow, ir);
     if (overflow->periods_per_firing)
@@ -60,7 +64,8 @@ static struct operand select_firing(struct site *site, struct ir *ir, unsigned i
     ir_jump_if(ir, BPF_JEQ, due, NUMBER(0), ignore);
     /* A clock counts in both modes, whatever the kernel is asked to leave out. */
     if (overflow->is_clock && overflow->mode != EVENT_MODE_ALL)
-        jump_if_mode(ir, ir_load(ir, CONTEXT, REGISTER_MODE, WORD), overflow->mode != EVENT_MODE_USER, ignore);
+        jump_if_mode(ir, ir_load(ir, CONTEXT, REGISTER_MODE, WORD),
+                     overflow->mode != EVENT_MODE_USER, ignore);
     return NUMBER(0);
 }
 
@@ -91,16 +96,20 @@ static struct operand read_sample_field(const struct overflow *overflow, struct 
     struct operand value = ir_register(ir);
     unsigned done = ir_label(ir);
     struct operand sample = ir_read_kernel(ir, CONTEXT, WORD, WORD);
-    struct operand flags = ir_read_kernel(ir, sample, sample_offset(overflow->catalog, "sample_flags"), WORD);
+    struct operand flags =
+        ir_read_kernel(ir, sample, sample_offset(overflow->catalog, "sample_flags"), WORD);
     ir_move(ir, value, NUMBER(0));
-    ir_jump_if(ir, BPF_JEQ, ir_compute(ir, BPF_AND, flags, NUMBER(field->valid_if)), NUMBER(0), done);
+    ir_jump_if(ir, BPF_JEQ, ir_compute(ir, BPF_AND, flags, NUMBER(field->valid_if)), NUMBER(0),
+               done);
     unsigned size = field->argument == ARGUMENT_LATENCY ? sizeof(uint32_t) : WORD;
-    ir_move(ir, value, ir_read_kernel(ir, sample, sample_offset(overflow->catalog, field->member), size));
+    ir_move(ir, value,
+            ir_read_kernel(ir, sample, sample_offset(overflow->catalog, field->member), size));
     ir_place(ir, done);
     return value;
 }
 
-static struct operand fetch_argument(struct site *site, struct ir *ir, struct operand index, unsigned argument)
+static struct operand fetch_argument(struct site *site, struct ir *ir, struct operand index,
+                                     unsigned argument)
 {
     (void)index;
     const struct overflow *overflow = site->data;
@@ -121,15 +130,18 @@ static struct operand leave_firing(struct site *site, struct ir *ir)
     return ir_compute(ir, BPF_AND, ir_get(ir, overflow->weighed), NUMBER(1));
 }
 
-static bool find_fields(struct catalog *catalog, uint32_t arguments, unsigned *fields, GError **error)
+static bool find_fields(struct catalog *catalog, uint32_t arguments, unsigned *fields,
+                        GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(sample_fields); i++) {
         if (!(arguments >> sample_fields[i].argument & 1))
             continue;
         if (!kernel_types_btf(catalog->program->kernel, error))
             return false;
-        if (sample_offset(catalog, sample_fields[i].member) < 0 || sample_offset(catalog, "sample_flags") < 0)
-            return fail(error, "this kernel's struct perf_sample_data is not laid out as cpctrace expects");
+        if (sample_offset(catalog, sample_fields[i].member) < 0 ||
+            sample_offset(catalog, "sample_flags") < 0)
+            return fail(
+                error, "this kernel's struct perf_sample_data is not laid out as cpctrace expects");
         *fields |= sample_fields[i].field;
     }
     /* dyn_size came with the change that fills in a sample before its program runs. */
@@ -142,7 +154,8 @@ static bool find_fields(struct catalog *catalog, uint32_t arguments, unsigned *f
 bool overflow_plan(struct catalog *catalog, struct probe *probe, struct event_spec spec,
                    uint64_t periods_per_firing, GError **error)
 {
-    static const struct site_hooks hooks = {.select = select_firing, .argument = fetch_argument, .leave = leave_firing};
+    static const struct site_hooks hooks = {
+        .select = select_firing, .argument = fetch_argument, .leave = leave_firing};
     struct clause usage = clauses_usage(probe->clauses);
     struct sampler_request request = {
         .label = probe_name(catalog->arena, probe),
@@ -153,8 +166,9 @@ bool overflow_plan(struct catalog *catalog, struct probe *probe, struct event_sp
                         catalog->image->error_probe,
         .is_timer = periods_per_firing != 0,
     };
-    struct overflow overflow = {catalog, -1, spec.mode, event_kind(spec.event) == EVENT_CLOCK, periods_per_firing,
-                                NO_OPERAND, NO_OPERAND};
+    struct overflow overflow = {
+        catalog,    -1,        spec.mode, event_kind(spec.event) == EVENT_CLOCK, periods_per_firing,
+        NO_OPERAND, NO_OPERAND};
     if (find_fields(catalog, usage.arguments, &request.fields, error))
         overflow.index = sampler_add(catalog->sampler, &request, error);
     if (overflow.index < 0) {
@@ -167,7 +181,8 @@ bool overflow_plan(struct catalog *catalog, struct probe *probe, struct event_sp
         .kind.type = BPF_PROG_TYPE_PERF_EVENT,
         .hooks = &hooks,
         .data = arena_copy(catalog->arena, &overflow, sizeof overflow),
-        .rate = periods_per_firing ? rate / periods_per_firing + 1 : rate * catalog->image->machine.cpu_limit,
+        .rate = periods_per_firing ? rate / periods_per_firing + 1
+                                   : rate * catalog->image->machine.cpu_limit,
         .is_weighted = !periods_per_firing,
     };
     g_ptr_array_add(catalog_add_site(catalog, probe->provider, site)->probes, probe);
@@ -176,7 +191,8 @@ bool overflow_plan(struct catalog *catalog, struct probe *probe, struct event_sp
 
 bool overflow_attach(struct catalog *catalog, struct site *site, GError **error)
 {
-    return sampler_attach(catalog->sampler, ((struct overflow *)site->data)->index, site->program_fd, error);
+    return sampler_attach(catalog->sampler, ((struct overflow *)site->data)->index,
+                          site->program_fd, error);
 }
 
 bool overflow_typed_argument(struct catalog *catalog, const struct probe *probe, unsigned index,

@@ -12,8 +12,9 @@ enum {
 };
 
 static const char *const listed[] = {
-    "profile-97", "profile-199", "profile-499", "profile-997", "profile-1999", "profile-4001", "profile-4999",
-    "tick-1",     "tick-10",     "tick-100",    "tick-500",    "tick-1000",    "tick-5000",
+    "profile-97",   "profile-199",  "profile-499", "profile-997", "profile-1999",
+    "profile-4001", "profile-4999", "tick-1",      "tick-10",     "tick-100",
+    "tick-500",     "tick-1000",    "tick-5000",
 };
 
 static bool is_tick(const char *name)
@@ -28,7 +29,8 @@ static int64_t interval_of(const char *name)
 
 static void offer(struct catalog *catalog, const struct description *description, const char *name)
 {
-    catalog_offer(catalog, &provider_profile, description, (const char *[]){"profile", "", "", name});
+    catalog_offer(catalog, &provider_profile, description,
+                  (const char *[]){"profile", "", "", name});
 }
 
 static bool provide(struct catalog *catalog, const struct description *description, GError **error)
@@ -41,8 +43,10 @@ static bool provide(struct catalog *catalog, const struct description *descripti
         if (!interval_of(name))
             return fail(error, "%s does not end in a rate such as 97hz, 10ms or 1s", name);
         if (interval_of(name) < SHORTEST_INTERVAL_NS)
-            return fail(error, "%s is faster than the limit of one firing in 200us; for more, use "
-                               "cpc:::cpu_clock-all-NANOSECONDS", name);
+            return fail(error,
+                        "%s is faster than the limit of one firing in 200us; for more, use "
+                        "cpc:::cpu_clock-all-NANOSECONDS",
+                        name);
         offer(catalog, description, name);
     }
     return true;
@@ -56,9 +60,10 @@ static bool plan(struct catalog *catalog, GPtrArray *probes, GError **error)
     catalog_keep(catalog, clock, (GDestroyNotify)event_unref);
     FOR_EACH(struct probe, probe, probes) {
         uint64_t interval = interval_of(probe->parts[PART_NAME]);
-        uint64_t periods = is_tick(probe->parts[PART_NAME])
-                               ? CLAMP(interval / TICK_PERIOD_NS, FEWEST_TICK_PERIODS, MOST_TICK_PERIODS)
-                               : 0;
+        uint64_t periods =
+            is_tick(probe->parts[PART_NAME])
+                ? CLAMP(interval / TICK_PERIOD_NS, FEWEST_TICK_PERIODS, MOST_TICK_PERIODS)
+                : 0;
         struct event_spec spec = {clock, EVENT_MODE_ALL, interval / MAX(periods, 1)};
         if (!overflow_plan(catalog, probe, spec, periods, error))
             return false;
@@ -66,4 +71,5 @@ static bool plan(struct catalog *catalog, GPtrArray *probes, GError **error)
     return true;
 }
 
-const struct provider provider_profile = {"profile", provide, overflow_typed_argument, plan, overflow_attach};
+const struct provider provider_profile = {"profile", provide, overflow_typed_argument, plan,
+                                          overflow_attach};

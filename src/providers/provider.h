@@ -43,7 +43,7 @@ struct catalog {
 
     GPtrArray *probes; /* the id of each is one more than its index */
     GHashTable *by_name;
-    GPtrArray *matches;   /* of the description in hand */
+    GPtrArray *matches; /* of the description in hand */
     GPtrArray *cleanups;
 
     struct sampler *sampler;
@@ -68,7 +68,8 @@ struct probe *catalog_offer(struct catalog *catalog, const struct provider *prov
                             const char *const parts[PART_COUNT]);
 
 /* Copies the site. It gets an empty array of probes if it has none. */
-struct site *catalog_add_site(struct catalog *catalog, const struct provider *provider, struct site site);
+struct site *catalog_add_site(struct catalog *catalog, const struct provider *provider,
+                              struct site site);
 
 /* Has `release(data)` called when the catalog is freed. Returns `data`. */
 void *catalog_keep(struct catalog *catalog, void *data, GDestroyNotify release);

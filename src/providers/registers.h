@@ -12,7 +12,10 @@ enum {
     REGISTER_SP = 152,
     SAMPLED_REGISTERS_SIZE = 168,
 };
-#define SYSCALL_ARGUMENT_REGISTERS {112, 104, 96, 56, 72, 64}
+#define SYSCALL_ARGUMENT_REGISTERS \
+    {                              \
+        112, 104, 96, 56, 72, 64   \
+    }
 #else
 enum {
     REGISTER_RESULT = 0,
@@ -22,16 +25,21 @@ enum {
     SAMPLED_REGISTERS_SIZE = 272,
     REGISTER_SYSCALL = 280,
 };
-#define SYSCALL_ARGUMENT_REGISTERS {0, 8, 16, 24, 32, 40}
+#define SYSCALL_ARGUMENT_REGISTERS \
+    {                              \
+        0, 8, 16, 24, 32, 40       \
+    }
 #endif
 
 /* Jumps if REGISTER_MODE's value is, or with `is_user` false is not, that of user code. */
 static inline void jump_if_mode(struct ir *ir, struct operand mode, bool is_user, unsigned label)
 {
 #ifdef __x86_64__
-    ir_jump_if(ir, is_user ? BPF_JNE : BPF_JEQ, ir_compute(ir, BPF_AND, mode, NUMBER(3)), NUMBER(0), label);
+    ir_jump_if(ir, is_user ? BPF_JNE : BPF_JEQ, ir_compute(ir, BPF_AND, mode, NUMBER(3)), NUMBER(0),
+               label);
 #else
-    ir_jump_if(ir, is_user ? BPF_JEQ : BPF_JNE, ir_compute(ir, BPF_AND, mode, NUMBER(0xf)), NUMBER(0), label);
+    ir_jump_if(ir, is_user ? BPF_JEQ : BPF_JNE, ir_compute(ir, BPF_AND, mode, NUMBER(0xf)),
+               NUMBER(0), label);
 #endif
 }
 

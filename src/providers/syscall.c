@@ -10,7 +10,8 @@
 
 enum { WORD = sizeof(uint64_t), SYSCALL_ARGUMENTS = 6, LARGEST_ERRNO = 4095 };
 
-/* The tracepoints' arguments. The second is the call's number at entry, and its result at return. */
+/* The tracepoints' arguments. The second is the call's number at entry, and its result at return.
+ */
 enum { TRACED_REGISTERS = 0, TRACED_VALUE = WORD };
 
 static const struct system_call {
@@ -19,24 +20,12 @@ static const struct system_call {
 } system_calls[] = {
 #include "syscall_table.h"
     /* Newer than some headers, and numbered alike on every architecture. */
-    {"cachestat", 451},
-    {"fchmodat2", 452},
-    {"map_shadow_stack", 453},
-    {"futex_wake", 454},
-    {"futex_wait", 455},
-    {"futex_requeue", 456},
-    {"statmount", 457},
-    {"listmount", 458},
-    {"lsm_get_self_attr", 459},
-    {"lsm_set_self_attr", 460},
-    {"lsm_list_modules", 461},
-    {"mseal", 462},
-    {"setxattrat", 463},
-    {"getxattrat", 464},
-    {"listxattrat", 465},
-    {"removexattrat", 466},
-    {"open_tree_attr", 467},
-    {"file_getattr", 468},
+    {"cachestat", 451},         {"fchmodat2", 452},        {"map_shadow_stack", 453},
+    {"futex_wake", 454},        {"futex_wait", 455},       {"futex_requeue", 456},
+    {"statmount", 457},         {"listmount", 458},        {"lsm_get_self_attr", 459},
+    {"lsm_set_self_attr", 460}, {"lsm_list_modules", 461}, {"mseal", 462},
+    {"setxattrat", 463},        {"getxattrat", 464},       {"listxattrat", 465},
+    {"removexattrat", 466},     {"open_tree_attr", 467},   {"file_getattr", 468},
     {"file_setattr", 469},
 };
 
@@ -97,23 +86,27 @@ static void confirm_native(struct site *site, struct ir *ir, struct operand inde
     jump_if_32_bit(ir, saved_register(ir, REGISTER_MODE, WORD), ignore);
 }
 
-static struct operand entry_argument(struct site *site, struct ir *ir, struct operand index, unsigned argument)
+static struct operand entry_argument(struct site *site, struct ir *ir, struct operand index,
+                                     unsigned argument)
 {
     (void)site;
     (void)index;
     static const int32_t registers[] = SYSCALL_ARGUMENT_REGISTERS;
-    return argument < SYSCALL_ARGUMENTS ? saved_register(ir, registers[argument], WORD) : NO_OPERAND;
+    return argument < SYSCALL_ARGUMENTS ? saved_register(ir, registers[argument], WORD)
+                                        : NO_OPERAND;
 }
 
 /* A failure shows as it does in C: the result is -1, and errno has the cause. */
-static struct operand return_argument(struct site *site, struct ir *ir, struct operand index, unsigned argument)
+static struct operand return_argument(struct site *site, struct ir *ir, struct operand index,
+                                      unsigned argument)
 {
     (void)site;
     (void)index;
     if (argument > 1 && argument != ARGUMENT_ERRNO)
         return NO_OPERAND;
     struct operand result = ir_load(ir, CONTEXT, TRACED_VALUE, WORD);
-    struct operand failed = ir_compute(ir, BPF_SUB, NUMBER(0), ir_compare(ir, BPF_JGE, result, NUMBER(-LARGEST_ERRNO)));
+    struct operand failed =
+        ir_compute(ir, BPF_SUB, NUMBER(0), ir_compare(ir, BPF_JGE, result, NUMBER(-LARGEST_ERRNO)));
     if (argument == ARGUMENT_ERRNO)
         return ir_compute(ir, BPF_AND, ir_compute(ir, BPF_SUB, NUMBER(0), result), failed);
     return ir_compute(ir, BPF_OR, result, failed);
@@ -131,13 +124,15 @@ static bool plan(struct catalog *catalog, GPtrArray *probes, GError **error)
         bool returns = is_return(probe);
         unsigned number = ((const struct system_call *)probe->data)->number;
         if (!sites[returns])
-            sites[returns] = catalog_add_site(catalog, &provider_syscall, (struct site){
-                .name = returns ? "syscall:::return" : "syscall:::entry",
-                .kind.type = BPF_PROG_TYPE_RAW_TRACEPOINT,
-                .hooks = &hooks[returns],
-                .data = returns ? "sys_exit" : "sys_enter",
-                .rate = SITE_UNLIMITED_RATE,
-            });
+            sites[returns] =
+                catalog_add_site(catalog, &provider_syscall,
+                                 (struct site){
+                                     .name = returns ? "syscall:::return" : "syscall:::entry",
+                                     .kind.type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+                                     .hooks = &hooks[returns],
+                                     .data = returns ? "sys_exit" : "sys_enter",
+                                     .rate = SITE_UNLIMITED_RATE,
+                                 });
         GPtrArray *by_number = sites[returns]->probes;
         g_ptr_array_set_size(by_number, (gint)MAX(by_number->len, number + 1));
         by_number->pdata[number] = probe;
@@ -145,4 +140,5 @@ static bool plan(struct catalog *catalog, GPtrArray *probes, GError **error)
     return true;
 }
 
-const struct provider provider_syscall = {"syscall", provide, typed_argument, plan, catalog_attach_tracepoint};
+const struct provider provider_syscall = {"syscall", provide, typed_argument, plan,
+                                          catalog_attach_tracepoint};

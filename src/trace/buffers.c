@@ -27,11 +27,13 @@ static uint64_t buffer_size(int64_t option, uint64_t rate, uint64_t burst, uint6
 static bool create_records(struct buffers *buffers, struct loader *loader, GError **error)
 {
     const struct image *image = buffers->image;
-    uint64_t size = buffer_size(image->program->options->bufsize, image->record_rate, image->layout.record_size,
-                                LARGEST_RECORD_BUFFER);
+    uint64_t size = buffer_size(image->program->options->bufsize, image->record_rate,
+                                image->layout.record_size, LARGEST_RECORD_BUFFER);
     size = MAX(size, (uint64_t)getpagesize());
-    linker_define_number(loader_linker(loader), "RECORDS_WAKE_MARK", MIN(size / 8, SMALLEST_BUFFER * UINT64_C(4)));
-    buffers->records_fd = loader_map(loader, "RECORDS", (struct map_shape){BPF_MAP_TYPE_RINGBUF, .entries = size}, error);
+    linker_define_number(loader_linker(loader), "RECORDS_WAKE_MARK",
+                         MIN(size / 8, SMALLEST_BUFFER * UINT64_C(4)));
+    buffers->records_fd = loader_map(
+        loader, "RECORDS", (struct map_shape){BPF_MAP_TYPE_RINGBUF, .entries = size}, error);
     return buffers->records_fd >= 0;
 }
 
@@ -44,8 +46,9 @@ static bool create_aggregations(struct buffers *buffers, struct loader *loader, 
                                      image->aggregation_burst, LARGEST_AGGREGATION_HALF);
     linker_define_number(loader_linker(loader), "AGGREGATION_HALF", buffers->half_size);
     linker_define_number(loader_linker(loader), "AGGREGATIONS_MASK", 2 * buffers->half_size - 1);
-    buffers->aggregations = loader_memory(loader, "AGGREGATIONS",
-                                          2 * buffers->half_size + 2 * (uint64_t)image->layout.longest_copy, error);
+    buffers->aggregations =
+        loader_memory(loader, "AGGREGATIONS",
+                      2 * buffers->half_size + 2 * (uint64_t)image->layout.longest_copy, error);
     return buffers->aggregations != NULL;
 }
 
@@ -54,10 +57,13 @@ static bool create_arrays(const struct image *image, struct loader *loader, GErr
 {
     int64_t option = image->program->options->dynvarsize;
     FOR_EACH(struct array_map, map, image->array_maps) {
-        uint64_t entries = (option ? option : DEFAULT_ARRAY_MEMORY) / image->array_maps->len / map->element_size;
+        uint64_t entries =
+            (option ? option : DEFAULT_ARRAY_MEMORY) / image->array_maps->len / map->element_size;
         if (entries == 0)
-            return fail(error, "-x dynvarsize is too small: an element of an associative array takes %u bytes",
-                        map->element_size);
+            return fail(
+                error,
+                "-x dynvarsize is too small: an element of an associative array takes %u bytes",
+                map->element_size);
         struct map_shape shape = {BPF_MAP_TYPE_HASH, map->key_size, map->value_size,
                                   option ? entries : MIN(entries, DEFAULT_ARRAY_ELEMENTS), 0};
         if (loader_map(loader, map->name, shape, error) < 0)
@@ -69,7 +75,8 @@ static bool create_arrays(const struct image *image, struct loader *loader, GErr
 static void describe_cpus(struct cpu_description *cpus, int cpu_limit)
 {
     for (int cpu = 0; cpu < cpu_limit; cpu++) {
-        g_autofree char *path = g_strdup_printf("/sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu);
+        g_autofree char *path =
+            g_strdup_printf("/sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu);
         cpus[cpu] = (struct cpu_description){.id = cpu, .chip = (int32_t)os_read_number(path, -1)};
     }
     g_autofree char *node_list = os_read_text("/sys/devices/system/node/online");
@@ -83,7 +90,8 @@ static void describe_cpus(struct cpu_description *cpus, int cpu_limit)
     }
 }
 
-bool buffers_create(struct buffers *buffers, const struct image *image, struct loader *loader, GError **error)
+bool buffers_create(struct buffers *buffers, const struct image *image, struct loader *loader,
+                    GError **error)
 {
     *buffers = (struct buffers){.image = image};
     buffers->state = loader_memory(loader, "STATE", image->layout.state_size, error);
@@ -93,7 +101,8 @@ bool buffers_create(struct buffers *buffers, const struct image *image, struct l
     image_write_state(image, buffers->state);
     buffers_set_wall_clock(buffers);
     if (image->layout.cpu_table)
-        describe_cpus((struct cpu_description *)(buffers->state + image->layout.cpu_table), image->machine.cpu_limit);
+        describe_cpus((struct cpu_description *)(buffers->state + image->layout.cpu_table),
+                      image->machine.cpu_limit);
     return create_records(buffers, loader, error) && create_aggregations(buffers, loader, error) &&
            create_arrays(image, loader, error);
 }
@@ -103,7 +112,8 @@ void buffers_wait_for_firings(const struct buffers *buffers)
     const struct image *image = buffers->image;
     atomic_thread_fence(memory_order_seq_cst);
     for (uint64_t i = 0; i < (uint64_t)image->machine.cpu_limit * SLOTS_PER_CPU; i++) {
-        volatile struct slot *slot = (struct slot *)(buffers->state + image->layout.slots + i * image->layout.slot_size);
+        volatile struct slot *slot =
+            (struct slot *)(buffers->state + image->layout.slots + i * image->layout.slot_size);
         /* The firing may have been preempted, and need this very CPU. */
         for (int spins = 0; slot->is_busy; spins++)
             if (spins > SPINS_BEFORE_SLEEP)

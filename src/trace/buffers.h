@@ -15,7 +15,8 @@ struct buffers {
     int records_fd;
 };
 
-bool buffers_create(struct buffers *buffers, const struct image *image, struct loader *loader, GError **error);
+bool buffers_create(struct buffers *buffers, const struct image *image, struct loader *loader,
+                    GError **error);
 
 /* Returns when every firing that had started before the call has ended. */
 void buffers_wait_for_firings(const struct buffers *buffers);

@@ -11,7 +11,8 @@ static struct table *table_of(struct consumer *consumer, const struct node *call
     if (!consumer->has_gathered)
         tables_gather(&consumer->tables);
     consumer->has_gathered = true;
-    return &consumer->tables.each[((const struct node *)call->list->pdata[argument])->aggregation->index];
+    return &consumer->tables
+                .each[((const struct node *)call->list->pdata[argument])->aggregation->index];
 }
 
 static void consume_printa(struct consumer *consumer, const struct node *call)
@@ -36,14 +37,16 @@ static void consume_print(struct consumer *consumer, const struct datum *data)
     dump_typed(out, type, data[1].bytes, MIN(data[1].length, consumer->options->printsize));
 }
 
-static bool consume_setopt(struct consumer *consumer, const struct datum *data, unsigned count, GError **error)
+static bool consume_setopt(struct consumer *consumer, const struct datum *data, unsigned count,
+                           GError **error)
 {
     g_autofree char *name = g_strndup(data[0].bytes, data[0].length);
     g_autofree char *value = count > 1 ? g_strndup(data[1].bytes, data[1].length) : NULL;
     return options_set(consumer->options, name, value, true, error);
 }
 
-static bool consume_freopen(struct consumer *consumer, const struct node *call, const struct datum *data, GError **error)
+static bool consume_freopen(struct consumer *consumer, const struct node *call,
+                            const struct datum *data, GError **error)
 {
     g_autoptr(GString) path = g_string_new(NULL);
     struct printer printer = consumer->printer;
@@ -97,7 +100,8 @@ static bool carry_out(struct consumer *consumer, const struct node *call, const 
     }
 }
 
-void consume_call(struct consumer *consumer, const struct node *call, const struct datum *data, unsigned count)
+void consume_call(struct consumer *consumer, const struct node *call, const struct datum *data,
+                  unsigned count)
 {
     g_autoptr(GError) error = NULL;
     if (carry_out(consumer, call, data, count, &error))

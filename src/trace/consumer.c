@@ -51,7 +51,10 @@ static char *flow_line(struct consumer *consumer, const struct probe *probe, con
     int *depth = &consumer->flow_depths[consumer->cpu];
     if (moves && returns)
         *depth = MAX(*depth - FLOW_STEP, 0);
-    const char *arrow = !moves ? " |" : enters ? (is_syscall ? "=>" : "->") : is_syscall ? "<=" : "<-";
+    const char *arrow = !moves       ? " |"
+                        : enters     ? (is_syscall ? "=>" : "->")
+                        : is_syscall ? "<="
+                                     : "<-";
     char *line = g_strdup_printf("%3lu %*s %s %-*s ", consumer->cpu, *depth, "", arrow, FLOW_WIDTH,
                                  moves ? probe->parts[PART_FUNCTION] : name);
     if (moves && enters)
@@ -71,9 +74,11 @@ static void start_line(struct consumer *consumer, const struct probe *probe)
     else if (!consumer->has_heading)
         g_string_append_printf(out, "%3s %6s %32s\n", "CPU", "ID", "FUNCTION:NAME");
     consumer->has_heading = consumer->is_in_line = true;
-    g_autofree char *name = g_strconcat(probe->parts[PART_FUNCTION], ":", probe->parts[PART_NAME], NULL);
-    g_autofree char *line = flows ? flow_line(consumer, probe, name)
-                                  : g_strdup_printf("%3lu %6u %32s ", consumer->cpu, probe->id, name);
+    g_autofree char *name =
+        g_strconcat(probe->parts[PART_FUNCTION], ":", probe->parts[PART_NAME], NULL);
+    g_autofree char *line = flows
+                                ? flow_line(consumer, probe, name)
+                                : g_strdup_printf("%3lu %6u %32s ", consumer->cpu, probe->id, name);
     text_append_inert(out, line, strlen(line), "");
 }
 
@@ -91,8 +96,9 @@ static char *describe_fault(enum fault fault, int64_t value)
     case FAULT_BAD_INDEX:
         return g_strdup_printf("index out of bounds (%ld)", value);
     case FAULT_NO_COUNTER:
-        return g_strdup("the thread's count cannot be read: its counter was taken by another program, "
-                        "its CPU is new, or -x dynvarsize has no room for it");
+        return g_strdup(
+            "the thread's count cannot be read: its counter was taken by another program, "
+            "its CPU is new, or -x dynvarsize has no room for it");
     case FAULT_NO_SIGNAL:
         return g_strdup_printf("the signal was not sent (%s)", g_strerror((int)-value));
     default:
@@ -100,14 +106,17 @@ static char *describe_fault(enum fault fault, int64_t value)
     }
 }
 
-static void report_fault(struct consumer *consumer, const struct probe *probe, const struct datum *data)
+static void report_fault(struct consumer *consumer, const struct probe *probe,
+                         const struct datum *data)
 {
-    g_autofree char *where = location_describe(g_array_index(consumer->image->fault_sites, struct location, data[0].number));
+    g_autofree char *where = location_describe(
+        g_array_index(consumer->image->fault_sites, struct location, data[0].number));
     g_autofree char *what = describe_fault(data[1].number, data[2].number);
     end_line(consumer);
     output_flush(consumer->output, NULL);
     diagnose("error on probe ID %u (%s:%s:%s:%s): %s at %s", probe->id, probe->parts[PART_PROVIDER],
-             probe->parts[PART_MODULE], probe->parts[PART_FUNCTION], probe->parts[PART_NAME], what, where);
+             probe->parts[PART_MODULE], probe->parts[PART_FUNCTION], probe->parts[PART_NAME], what,
+             where);
 }
 
 static const struct action *action_at(const struct consumer *consumer, const uint8_t *item)
@@ -126,14 +135,16 @@ static bool is_call_of(const struct action *action, enum function_id function)
 }
 
 /* If the clause that starts at `start` speculates, holds its items and returns their end. */
-static const uint8_t *hold_if_speculative(struct consumer *consumer, const uint8_t *start, const uint8_t *end)
+static const uint8_t *hold_if_speculative(struct consumer *consumer, const uint8_t *start,
+                                          const uint8_t *end)
 {
     const struct clause *clause = action_at(consumer, start)->clause;
     if (!clause_calls(clause, FUNCTION_SPECULATE))
         return NULL;
     uint64_t token = 0;
     const uint8_t *item = item_after(consumer, start);
-    for (; item < end && action_at(consumer, item)->kind == ACTION_CALL && action_at(consumer, item)->clause == clause;
+    for (; item < end && action_at(consumer, item)->kind == ACTION_CALL &&
+           action_at(consumer, item)->clause == clause;
          item = item_after(consumer, item))
         if (is_call_of(action_at(consumer, item), FUNCTION_SPECULATE))
             token = *(const uint64_t *)(item + sizeof(struct item_header));
@@ -143,7 +154,8 @@ static const uint8_t *hold_if_speculative(struct consumer *consumer, const uint8
     return token ? item : NULL;
 }
 
-static void consume_items(struct consumer *consumer, const uint8_t *item, const uint8_t *end, bool is_committed);
+static void consume_items(struct consumer *consumer, const uint8_t *item, const uint8_t *end,
+                          bool is_committed);
 
 static void end_speculation(struct consumer *consumer, uint64_t token, bool commits)
 {
@@ -164,7 +176,8 @@ static void end_speculation(struct consumer *consumer, uint64_t token, bool comm
 static void consume_item(struct consumer *consumer, const struct item_header *item)
 {
     const struct action *action = consumer->image->actions->pdata[item->action];
-    const struct datum *data = decode_fields(&consumer->decoder, action, (const uint8_t *)(item + 1), consumer->time);
+    const struct datum *data =
+        decode_fields(&consumer->decoder, action, (const uint8_t *)(item + 1), consumer->time);
     if (action->kind == ACTION_CLAUSE)
         start_line(consumer, consumer->probes->pdata[item->probe - 1]);
     else if (action->kind == ACTION_FAULT)
@@ -175,11 +188,13 @@ static void consume_item(struct consumer *consumer, const struct item_header *it
         consume_call(consumer, action->node, data, action->field_count);
 }
 
-static void consume_items(struct consumer *consumer, const uint8_t *item, const uint8_t *end, bool is_committed)
+static void consume_items(struct consumer *consumer, const uint8_t *item, const uint8_t *end,
+                          bool is_committed)
 {
     while (item < end) {
         bool starts_clause = action_at(consumer, item)->kind == ACTION_CLAUSE;
-        const uint8_t *held = starts_clause && !is_committed ? hold_if_speculative(consumer, item, end) : NULL;
+        const uint8_t *held =
+            starts_clause && !is_committed ? hold_if_speculative(consumer, item, end) : NULL;
         if (!held)
             consume_item(consumer, (const struct item_header *)item);
         item = held ? held : item_after(consumer, item);

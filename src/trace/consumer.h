@@ -36,4 +36,5 @@ void consumer_take(struct consumer *consumer, const uint8_t *record, size_t size
 void consumer_finish(struct consumer *consumer);
 
 /* consume_call.c: an action that is neither speculate(), commit() nor discard(). */
-void consume_call(struct consumer *consumer, const struct node *call, const struct datum *data, unsigned count);
+void consume_call(struct consumer *consumer, const struct node *call, const struct datum *data,
+                  unsigned count);

@@ -67,22 +67,27 @@ static void append_decimal(GString *out, int64_t number, bool is_signed)
 }
 
 /* The C library's own format for a conversion, with `ending` after "*.*". */
-static void spell(char *format, size_t size, const struct conversion *conversion, const char *ending, char letter)
+static void spell(char *format, size_t size, const struct conversion *conversion,
+                  const char *ending, char letter)
 {
     g_snprintf(format, size, "%%%s*.*%s%c", conversion->flags, ending, letter);
 }
 
-static void append_integer(GString *out, const struct conversion *conversion, const struct datum *datum)
+static void append_integer(GString *out, const struct conversion *conversion,
+                           const struct datum *datum)
 {
     char letter = conversion->letter;
     bool is_signed = letter == 'i' || (letter == 'd' && datum->type->is_signed);
-    unsigned size = conversion->size ? conversion->size : MAX(datum->type->size, datum->type->is_signed ? 4 : 1);
+    unsigned size = conversion->size ? conversion->size
+                                     : MAX(datum->type->size, datum->type->is_signed ? 4 : 1);
     /* A key may hold a wider value than the type that it first had. */
     bool fits = conversion->size || datum->number == type_wrap(datum->type, datum->number);
-    int64_t number = fits && letter != 'i' ? type_wrap(type_integer(size, is_signed), datum->number) : datum->number;
+    int64_t number = fits && letter != 'i' ? type_wrap(type_integer(size, is_signed), datum->number)
+                                           : datum->number;
     if (letter == 'p' || letter == 'd')
         letter = letter == 'p' ? 'x' : is_signed ? 'd' : 'u';
-    bool is_plain = conversion->precision < 0 && (!conversion->flags[0] || strcmp(conversion->flags, "-") == 0);
+    bool is_plain =
+        conversion->precision < 0 && (!conversion->flags[0] || strcmp(conversion->flags, "-") == 0);
     if (is_plain && letter == 'x') {
         text_append_number(out, number, 16);
     } else if (is_plain && letter != 'X' && letter != 'o') {
@@ -90,11 +95,13 @@ static void append_integer(GString *out, const struct conversion *conversion, co
     } else {
         char format[24];
         spell(format, sizeof format, conversion, "l", letter);
-        g_string_append_printf(out, format, MAX(conversion->width, 0), conversion->precision, number);
+        g_string_append_printf(out, format, MAX(conversion->width, 0), conversion->precision,
+                               number);
     }
 }
 
-static void append_float(GString *out, const struct conversion *conversion, const struct datum *datum)
+static void append_float(GString *out, const struct conversion *conversion,
+                         const struct datum *datum)
 {
     union {
         float single;
@@ -168,19 +175,22 @@ static void append_converted(const struct printer *printer, const struct convers
     }
 }
 
-void print_converted(const struct printer *printer, const struct conversion *conversion, const struct datum *datum)
+void print_converted(const struct printer *printer, const struct conversion *conversion,
+                     const struct datum *datum)
 {
     size_t start = printer->out->len;
     if (conversion->letter == 'k') {
         bool has_indent = conversion->width >= 0 && !has_flag(conversion, '-');
-        append_stack(printer->out, datum, has_indent ? conversion->width : (int)printer->options->stackindent);
+        append_stack(printer->out, datum,
+                     has_indent ? conversion->width : (int)printer->options->stackindent);
         return;
     }
     append_converted(printer, conversion, datum);
     pad(printer->out, start, conversion->width, has_flag(conversion, '-'));
 }
 
-void print_formatted(const struct printer *printer, const struct format *format, const struct datum *data)
+void print_formatted(const struct printer *printer, const struct format *format,
+                     const struct datum *data)
 {
     for (const struct conversion *conversion = format->conversions;; conversion++) {
         g_string_append_len(printer->out, conversion->prefix, (gssize)conversion->prefix_length);
@@ -211,10 +221,12 @@ static void print_number(GString *out, const struct datum *datum, const int *wid
 /* Whether a char array holds text, and nothing but zeros after it. */
 static bool holds_text(const struct datum *datum, size_t length)
 {
-    if (!type_is_text(datum->type) || length == 0 || !g_utf8_validate_len(datum->bytes, length, NULL))
+    if (!type_is_text(datum->type) || length == 0 ||
+        !g_utf8_validate_len(datum->bytes, length, NULL))
         return false;
     for (size_t i = 0; i < datum->length; i++)
-        if (i < length ? g_ascii_iscntrl(datum->bytes[i]) && !g_ascii_isspace(datum->bytes[i]) : datum->bytes[i])
+        if (i < length ? g_ascii_iscntrl(datum->bytes[i]) && !g_ascii_isspace(datum->bytes[i])
+                       : datum->bytes[i])
             return false;
     return true;
 }
@@ -240,7 +252,8 @@ void print_traced(const struct printer *printer, const struct datum *datum)
     if (kind == TYPE_STRING && options->rawbytes) {
         g_autofree char *whole = g_malloc0(datum->type->size + 1);
         dump_bytes(out, memcpy(whole, datum->bytes, length), datum->type->size + 1);
-    } else if (kind == TYPE_STRING || (kind == TYPE_ARRAY && !options->rawbytes && holds_text(datum, length))) {
+    } else if (kind == TYPE_STRING ||
+               (kind == TYPE_ARRAY && !options->rawbytes && holds_text(datum, length))) {
         if (options->quiet)
             append_text(out, datum->bytes, length, datum->is_literal);
         else

@@ -6,7 +6,8 @@ enum { BYTES_PER_ROW = 16, TYPED_INDENT = 44 };
 
 void dump_bytes(GString *out, const char *bytes, size_t length)
 {
-    g_string_append(out, "\n             0  1  2  3  4  5  6  7  8  9  a  b  c  d  e  f  0123456789abcdef\n");
+    g_string_append(
+        out, "\n             0  1  2  3  4  5  6  7  8  9  a  b  c  d  e  f  0123456789abcdef\n");
     for (size_t row = 0; row < length; row += BYTES_PER_ROW) {
         size_t count = MIN(length - row, BYTES_PER_ROW);
         g_string_append_printf(out, "%10zx:", row);
@@ -74,8 +75,9 @@ static void dump_parts(struct dumper *dumper, const struct member *whole, int de
     uint64_t count = members ? members->len : type->kind == TYPE_STRING ? type->size : type->count;
     g_string_append(dumper->out, members ? " {\n" : " [\n");
     for (uint64_t i = 0; i < count && !dumper->is_cut; i++) {
-        struct member part = members ? *(struct member *)members->pdata[i]
-                                     : (struct member){.type = element, .bit_offset = i * type_size(element) * 8};
+        struct member part =
+            members ? *(struct member *)members->pdata[i]
+                    : (struct member){.type = element, .bit_offset = i * type_size(element) * 8};
         part.bit_offset += whole->bit_offset;
         dump_member(dumper, &part, depth + 1);
     }
@@ -92,7 +94,8 @@ static void dump_member(struct dumper *dumper, const struct member *member, int 
         dumper->is_cut = true;
         return;
     }
-    if (depth > 0 && member->bit_offset + bits <= dumper->bits && is_zero(dumper, member->bit_offset, bits))
+    if (depth > 0 && member->bit_offset + bits <= dumper->bits &&
+        is_zero(dumper, member->bit_offset, bits))
         return;
     g_string_append_printf(dumper->out, "%*s", TYPED_INDENT + depth, "");
     if (member->name)

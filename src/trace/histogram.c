@@ -59,7 +59,8 @@ struct extent {
 
 static struct extent measure(const struct aggregation *aggregation, const struct row *row)
 {
-    int64_t origin = aggregation->function->id == FUNCTION_LQUANTIZE ? aggregation->parameters[0] : 0;
+    int64_t origin =
+        aggregation->function->id == FUNCTION_LQUANTIZE ? aggregation->parameters[0] : 0;
     struct extent extent = {.first = origin, .last = origin};
     for (guint i = 0; row && i < row->buckets->len; i++) {
         struct bucket bucket = g_array_index(row->buckets, struct bucket, i);
@@ -82,15 +83,20 @@ static void print_bar(GString *out, const struct extent *extent, int64_t count)
 {
     int left = !extent->has_negative ? 0 : extent->has_positive ? BAR_WIDTH / 2 : BAR_WIDTH;
     int right = BAR_WIDTH - left;
-    int length = count ? (int)(bucket_magnitude(count) * (long double)(count < 0 ? left : right) / extent->total + 0.5L) : 0;
-    g_string_append_printf(out, "%*.*s|%-*.*s", left, count < 0 ? length : 0, bar, right, count > 0 ? length : 0, bar);
+    int length = count ? (int)(bucket_magnitude(count) * (long double)(count < 0 ? left : right) /
+                                   extent->total +
+                               0.5L)
+                       : 0;
+    g_string_append_printf(out, "%*.*s|%-*.*s", left, count < 0 ? length : 0, bar, right,
+                           count > 0 ? length : 0, bar);
 }
 
 void histogram_print(GString *out, const struct table *table, const struct row *row)
 {
     const struct aggregation *aggregation = table->aggregation;
     struct extent extent = measure(aggregation, row);
-    g_string_append_printf(out, "\n%16s %41s %-9s\n", "value", "------------- Distribution -------------", "count");
+    g_string_append_printf(out, "\n%16s %41s %-9s\n", "value",
+                           "------------- Distribution -------------", "count");
     for (int64_t bucket = extent.first;; bucket = neighbour(aggregation, bucket, true)) {
         int64_t count = row_count_in(row, bucket);
         print_label(out, aggregation, bucket);

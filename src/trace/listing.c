@@ -6,12 +6,14 @@
 
 #define ROW "%5s %10s %17s %33s %s"
 
-static bool list_arguments(struct catalog *catalog, const struct probe *probe, GString *out, GError **error)
+static bool list_arguments(struct catalog *catalog, const struct probe *probe, GString *out,
+                           GError **error)
 {
     g_string_append(out, "\n\tArgument Types\n");
     struct typed_argument argument = {0};
     unsigned count = 0;
-    for (; probe->provider->typed_argument && probe->provider->typed_argument(catalog, probe, count, &argument);
+    for (; probe->provider->typed_argument &&
+           probe->provider->typed_argument(catalog, probe, count, &argument);
          argument = (struct typed_argument){0}) {
         const struct type *type = program_argument_type(catalog->program, argument, error);
         if (!type)
@@ -29,8 +31,9 @@ bool list_probes(struct catalog *catalog, bool is_verbose, struct output *output
         if (!probe->clauses)
             continue;
         g_autofree char *id = g_strdup_printf("%u", probe->id);
-        g_autofree char *row = g_strdup_printf(ROW, id, probe->parts[PART_PROVIDER], probe->parts[PART_MODULE],
-                                               probe->parts[PART_FUNCTION], probe->parts[PART_NAME]);
+        g_autofree char *row =
+            g_strdup_printf(ROW, id, probe->parts[PART_PROVIDER], probe->parts[PART_MODULE],
+                            probe->parts[PART_FUNCTION], probe->parts[PART_NAME]);
         text_append_inert(output->text, row, strlen(row), "");
         g_string_append_c(output->text, '\n');
         if (is_verbose && !list_arguments(catalog, probe, output->text, error))

@@ -71,7 +71,8 @@ static void append_hex(GString *out, uint64_t value)
     text_append_number(out, value, 16);
 }
 
-static void append_place(GString *out, struct place place, uint64_t address, enum symbol_detail detail)
+static void append_place(GString *out, struct place place, uint64_t address,
+                         enum symbol_detail detail)
 {
     if (place.module)
         append_name(out, place.module);
@@ -105,8 +106,8 @@ void namer_append(struct namer *namer, GString *out, struct address_owner owner,
 
 static bool is_tracing_machinery(struct place place)
 {
-    static const char *const prefixes[] = {"bpf_prog_", "bpf_trampoline_", "bpf_trace_run", "__bpf_trace_",
-                                           "__traceiter_", "bpf_get_stack"};
+    static const char *const prefixes[] = {"bpf_prog_",    "bpf_trampoline_", "bpf_trace_run",
+                                           "__bpf_trace_", "__traceiter_",    "bpf_get_stack"};
     for (size_t i = 0; place.function && i < G_N_ELEMENTS(prefixes); i++)
         if (g_str_has_prefix(place.function, prefixes[i]))
             return true;

@@ -19,8 +19,8 @@ static void print_value(const struct printer *printer, const struct conversion *
 }
 
 static void print_formatted_row(const struct printer *printer, const struct format *format,
-                                struct table *const *tables, unsigned count, const struct ranked *key,
-                                const struct datum *keys)
+                                struct table *const *tables, unsigned count,
+                                const struct ranked *key, const struct datum *keys)
 {
     unsigned next_table = 0;
     for (const struct conversion *conversion = format->conversions;; conversion++) {

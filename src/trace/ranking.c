@@ -14,12 +14,14 @@ struct ordering {
 static int compare_data(const struct datum *a, const struct datum *b)
 {
     if (type_is_scalar(a->type))
-        return a->type->is_signed ? COMPARE(a->number, b->number) : COMPARE((uint64_t)a->number, (uint64_t)b->number);
+        return a->type->is_signed ? COMPARE(a->number, b->number)
+                                  : COMPARE((uint64_t)a->number, (uint64_t)b->number);
     int order = memcmp(a->bytes, b->bytes, MIN(a->length, b->length));
     return order ? order : COMPARE(a->length, b->length);
 }
 
-static int compare_keys(const struct ordering *ordering, const struct ranked *a, const struct ranked *b)
+static int compare_keys(const struct ordering *ordering, const struct ranked *a,
+                        const struct ranked *b)
 {
     const struct table *table = ordering->tables[0];
     guint count = table->aggregation->keys->len;
@@ -28,18 +30,21 @@ static int compare_keys(const struct ordering *ordering, const struct ranked *a,
     row_keys(table, b->row, ordering->those);
     int order = 0;
     for (guint i = 0; i < count && !order; i++)
-        order = compare_data(&ordering->these[(first + i) % count], &ordering->those[(first + i) % count]);
+        order = compare_data(&ordering->these[(first + i) % count],
+                             &ordering->those[(first + i) % count]);
     return order;
 }
 
 static const struct table *sorting_table(const struct ordering *ordering, unsigned rank)
 {
-    unsigned first = ordering->options->aggsortpos < ordering->count ? ordering->options->aggsortpos : 0;
+    unsigned first =
+        ordering->options->aggsortpos < ordering->count ? ordering->options->aggsortpos : 0;
     return ordering->tables[rank == 0 ? first : rank - (rank <= first)];
 }
 
 /* Distributions of equal weight go by how often they saw zero. */
-static int break_tie(const struct ordering *ordering, const struct ranked *a, const struct ranked *b)
+static int break_tie(const struct ordering *ordering, const struct ranked *a,
+                     const struct ranked *b)
 {
     int order = 0;
     for (unsigned i = 0; i < ordering->count && !order; i++) {
@@ -84,14 +89,18 @@ GArray *rank_rows(struct table *const *tables, unsigned count, const struct opti
     g_autofree struct datum *keys = g_new(struct datum, 2 * (size_t)key_count + 1);
     struct ordering ordering = {tables, count, options, keys, keys + key_count};
     const struct table *sorting = sorting_table(&ordering, 0);
-    GArray *ranked = g_array_sized_new(false, false, sizeof(struct ranked), g_hash_table_size(tables[0]->rows));
+    GArray *ranked =
+        g_array_sized_new(false, false, sizeof(struct ranked), g_hash_table_size(tables[0]->rows));
     for (unsigned i = 0; i < count; i++) {
         GHashTableIter rows;
         gpointer row;
-        for (g_hash_table_iter_init(&rows, tables[i]->rows); g_hash_table_iter_next(&rows, &row, NULL);) {
+        for (g_hash_table_iter_init(&rows, tables[i]->rows);
+             g_hash_table_iter_next(&rows, &row, NULL);) {
             if (is_in_any(tables, i, row))
                 continue;
-            struct ranked each = {row_rank(sorting, sorting == tables[i] ? row : table_find(sorting, row)), row, tables[i]};
+            struct ranked each = {
+                row_rank(sorting, sorting == tables[i] ? row : table_find(sorting, row)), row,
+                tables[i]};
             g_array_append_val(ranked, each);
         }
     }

@@ -62,20 +62,25 @@ static void tell_drops(struct run *run)
 {
     static const char *const meanings[DROP_KINDS + 1][2] = {
         [DROP_RECORD] = {"record", "the buffer was full; raise -x bufsize, or record less"},
-        [DROP_AGGREGATION] = {"aggregation", "new keys came faster than they were gathered; raise -x aggsize"},
-        [DROP_ARRAY_ELEMENT] = {"dynamic variable", "associative arrays are full or contended; assign 0 to "
-                                                    "elements that are done with, or raise -x dynvarsize"},
-        [DROP_THREAD] = {"thread variable", "too many threads have self-> variables; raise -x dynvarsize"},
+        [DROP_AGGREGATION] = {"aggregation",
+                              "new keys came faster than they were gathered; raise -x aggsize"},
+        [DROP_ARRAY_ELEMENT] = {"dynamic variable",
+                                "associative arrays are full or contended; assign 0 to "
+                                "elements that are done with, or raise -x dynvarsize"},
+        [DROP_THREAD] = {"thread variable",
+                         "too many threads have self-> variables; raise -x dynvarsize"},
         [DROP_SPECULATION] = {"speculation", "all were in use; raise -x nspec"},
         [DROP_FIRING] = {"firing", "too many were in progress on one CPU"},
         [DROP_COUNTER_READING] = {"counter reading", "cpcread() missed some of a thread's events"},
         [DROP_KINDS] = {"speculative", "a speculation was full; raise -x specsize"},
     };
     for (int kind = 0; kind <= DROP_KINDS; kind++) {
-        uint64_t total = kind < DROP_KINDS ? run->buffers.control->drops[kind] : run->consumer.speculations.drops;
+        uint64_t total = kind < DROP_KINDS ? run->buffers.control->drops[kind]
+                                           : run->consumer.speculations.drops;
         uint64_t count = total - run->drops_told[kind];
         if (count)
-            diagnose("%lu %s drop%s: %s", count, meanings[kind][0], count == 1 ? "" : "s", meanings[kind][1]);
+            diagnose("%lu %s drop%s: %s", count, meanings[kind][0], count == 1 ? "" : "s",
+                     meanings[kind][1]);
         run->drops_told[kind] = total;
     }
 }
@@ -99,15 +104,17 @@ static void do_chores(struct run *run, uint64_t now, bool has_all_records)
 
 static bool is_over(const struct run *run)
 {
-    return run->buffers.control->has_exited || run->parts.output->failure || run->watched[WATCH_SIGNALS].revents ||
-           run->watched[WATCH_TARGET].revents || run->watched[WATCH_SAMPLER].revents;
+    return run->buffers.control->has_exited || run->parts.output->failure ||
+           run->watched[WATCH_SIGNALS].revents || run->watched[WATCH_TARGET].revents ||
+           run->watched[WATCH_SAMPLER].revents;
 }
 
 static void consume_until_over(struct run *run)
 {
     run->last_gathered = run->last_told = os_now();
     while (!is_over(run)) {
-        poll(run->watched, WATCH_COUNT, (int)CLAMP(run->options->switchrate / MILLISECOND, 1, INT_MAX));
+        poll(run->watched, WATCH_COUNT,
+             (int)CLAMP(run->options->switchrate / MILLISECOND, 1, INT_MAX));
         if (is_over(run))
             return;
         uint64_t now = os_now();
@@ -132,13 +139,15 @@ static bool catch_signals(struct run *run, GError **error)
     run->watched[WATCH_SIGNALS].fd = signalfd(-1, &signals, SFD_CLOEXEC);
     sigaddset(&signals, SIGPIPE);
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    return run->watched[WATCH_SIGNALS].fd >= 0 || fail_errno(error, errno, "cannot watch for signals");
+    return run->watched[WATCH_SIGNALS].fd >= 0 ||
+           fail_errno(error, errno, "cannot watch for signals");
 }
 
 static bool prepare(struct run *run, GError **error)
 {
     struct catalog *catalog = run->parts.catalog;
-    if (image_names_user_addresses(catalog->image) && !namer_watch_processes(run->parts.namer, error))
+    if (image_names_user_addresses(catalog->image) &&
+        !namer_watch_processes(run->parts.namer, error))
         return false;
     run->records = ring_buffer__new(run->buffers.records_fd, take_record, run, NULL);
     if (!run->records)
@@ -165,7 +174,8 @@ static bool start(struct run *run, GError **error)
     run->buffers.control->is_active = !run->buffers.control->has_exited;
     take_turn(run);
     output_flush(run->parts.output, NULL);
-    return !run->parts.target || run->buffers.control->has_exited || target_release(run->parts.target, error);
+    return !run->parts.target || run->buffers.control->has_exited ||
+           target_release(run->parts.target, error);
 }
 
 static void tell_target_end(struct run *run)

@@ -27,12 +27,14 @@ struct session {
 static bool typed_argument(void *session, const struct clause *clause, unsigned index,
                            struct typed_argument *argument, GError **error)
 {
-    return catalog_typed_argument(((struct session *)session)->catalog, clause, index, argument, error);
+    return catalog_typed_argument(((struct session *)session)->catalog, clause, index, argument,
+                                  error);
 }
 
 static bool kernel_address(void *session, const char *name, uint64_t *address, GError **error)
 {
-    return kernel_symbols_find(namer_kernel_symbols(((struct session *)session)->namer), NULL, name, address, error);
+    return kernel_symbols_find(namer_kernel_symbols(((struct session *)session)->namer), NULL, name,
+                               address, error);
 }
 
 static void add_macro_argument(struct program *program, const char *text)
@@ -44,10 +46,13 @@ static void add_macro_argument(struct program *program, const char *text)
 static bool check_macro_arguments_used(const struct program *program, GError **error)
 {
     for (guint i = 0; i < program->macro_arguments->len && !program->options->argref; i++) {
-        struct macro_argument argument = g_array_index(program->macro_arguments, struct macro_argument, i);
+        struct macro_argument argument =
+            g_array_index(program->macro_arguments, struct macro_argument, i);
         if (!argument.is_used)
-            return fail(error, "the argument '%s' is left over: the script does not use $%u. A command "
-                               "with arguments is quoted whole, as in -c 'ls -l'", argument.text, i);
+            return fail(error,
+                        "the argument '%s' is left over: the script does not use $%u. A command "
+                        "with arguments is quoted whole, as in -c 'ls -l'",
+                        argument.text, i);
     }
     return true;
 }
@@ -56,9 +61,9 @@ static bool parse_script(struct session *session, const struct script *script, G
 {
     struct arena *arena = session->arena;
     GPtrArray *flags = session->request->preprocessor_flags;
-    const struct source *source = script->is_file
-                                      ? source_read(arena, script->text, error)
-                                      : source_new(arena, "command line", script->text, strlen(script->text), error);
+    const struct source *source = script->is_file ? source_read(arena, script->text, error)
+                                                  : source_new(arena, "command line", script->text,
+                                                               strlen(script->text), error);
     if (source && flags)
         source = preprocess(arena, source, flags, error);
     return source && program_parse(session->program, source, script->last_part, error);
@@ -72,10 +77,11 @@ static bool enable_script(struct session *session, const struct script *script, 
         return false;
     const char *name = script->text;
     if (!script->is_file && clauses->len > 0)
-        name = ((struct description *)((struct clause *)clauses->pdata[0])->descriptions->pdata[0])->text;
-    g_ptr_array_add(session->reports,
-                    arena_printf(session->arena, "%s '%s' matched %d probe%s",
-                                 script->is_file ? "script" : "description", name, count, count == 1 ? "" : "s"));
+        name = ((struct description *)((struct clause *)clauses->pdata[0])->descriptions->pdata[0])
+                   ->text;
+    g_ptr_array_add(session->reports, arena_printf(session->arena, "%s '%s' matched %d probe%s",
+                                                   script->is_file ? "script" : "description", name,
+                                                   count, count == 1 ? "" : "s"));
     return true;
 }
 
@@ -114,7 +120,8 @@ static bool describe_machine(struct machine *machine, GError **error)
     g_autofree char *load = os_read_text("/proc/loadavg");
     const char *threads = load ? strchr(load, '/') : NULL;
     struct stat namespace;
-    bool is_nested = stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE;
+    bool is_nested =
+        stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE;
     *machine = (struct machine){
         .cpu_limit = os_cpu_limit(error),
         .thread_count = threads ? strtoul(threads + 1, NULL, 10) : 0,
@@ -130,7 +137,8 @@ static bool generate(struct session *session, GError **error)
         return false;
     session->loader = loader_new(session->arena);
     session->image = image_new(session->program, machine, error);
-    return session->image && catalog_plan(session->catalog, session->image, session->loader, error) &&
+    return session->image &&
+           catalog_plan(session->catalog, session->image, session->loader, error) &&
            image_finish(session->image, loader_linker(session->loader), error);
 }
 
@@ -139,7 +147,8 @@ static bool find_target(struct session *session, GError **error)
     const struct session_request *request = session->request;
     if (!request->command && !request->pid)
         return true;
-    session->target = request->command ? target_launch(request->command, error) : target_watch(request->pid, error);
+    session->target = request->command ? target_launch(request->command, error)
+                                       : target_watch(request->pid, error);
     session->program->target = session->target ? target_pid(session->target) : 0;
     return session->target != NULL;
 }
@@ -158,7 +167,8 @@ static bool pursue_goal(struct session *session, int *status, GError **error)
         return false;
     if (request->goal == SESSION_LIST)
         return list_probes(session->catalog, request->is_verbose, session->output, error);
-    struct run_parts parts = {session->catalog, session->target, session->namer, session->output, session->reports};
+    struct run_parts parts = {session->catalog, session->target, session->namer, session->output,
+                              session->reports};
     return run_script(parts, status, error);
 }
 

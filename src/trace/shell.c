@@ -41,7 +41,8 @@ static void restore_signals(gpointer unused)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-bool shell_run(const struct printer *printer, const struct format *format, const struct datum *data, GError **error)
+bool shell_run(const struct printer *printer, const struct format *format, const struct datum *data,
+               GError **error)
 {
     g_autoptr(GString) command = g_string_new(NULL);
     g_auto(GStrv) environment = g_get_environ();
@@ -51,17 +52,22 @@ bool shell_run(const struct printer *printer, const struct format *format, const
             break;
         struct conversion settled = conversion_settle(conversion, &data);
         struct datum datum = *data++;
-        bool is_own = strchr("diouxXp", conversion->letter) || (datum.is_literal && datum.type->kind == TYPE_STRING);
+        bool is_own = strchr("diouxXp", conversion->letter) ||
+                      (datum.is_literal && datum.type->kind == TYPE_STRING);
         g_autoptr(GString) text = g_string_new(NULL);
         /* A file's name must arrive as it is, even if a terminal could not show it. */
         datum.is_literal = true;
-        print_converted(&(struct printer){is_own ? command : text, printer->namer, printer->options}, &settled, &datum);
+        print_converted(
+            &(struct printer){is_own ? command : text, printer->namer, printer->options}, &settled,
+            &datum);
         if (!is_own) {
-            g_autofree char *name = g_strdup_printf("CPCTRACE_%td", conversion - format->conversions + 1);
+            g_autofree char *name =
+                g_strdup_printf("CPCTRACE_%td", conversion - format->conversions + 1);
             environment = g_environ_setenv(environment, name, text->str, true);
             append_variable(command, name);
         }
     }
     return g_spawn_sync(NULL, (char *[]){"/bin/sh", "-c", command->str, NULL}, environment,
-                        G_SPAWN_CHILD_INHERITS_STDIN, restore_signals, NULL, NULL, NULL, NULL, error);
+                        G_SPAWN_CHILD_INHERITS_STDIN, restore_signals, NULL, NULL, NULL, NULL,
+                        error);
 }

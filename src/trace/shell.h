@@ -8,4 +8,5 @@
 #include "trace/conversions.h"
 
 /* Waits for the command to end. */
-bool shell_run(const struct printer *printer, const struct format *format, const struct datum *data, GError **error);
+bool shell_run(const struct printer *printer, const struct format *format, const struct datum *data,
+               GError **error);

@@ -69,7 +69,8 @@ static struct row *row_for(struct table *table, const struct datum *keys)
     g_string_append_len(wanted, zeros, sizeof(struct row));
     for (guint i = 0; i < table->aggregation->keys->len; i++) {
         bool is_scalar = type_is_scalar(keys[i].type);
-        g_string_append_len(wanted, (const char *)&(int64_t){is_scalar ? keys[i].number : keys[i].length}, WORD);
+        g_string_append_len(
+            wanted, (const char *)&(int64_t){is_scalar ? keys[i].number : keys[i].length}, WORD);
         if (!is_scalar) {
             g_string_append_len(wanted, keys[i].bytes, keys[i].length);
             g_string_append_len(wanted, zeros, -keys[i].length % WORD);
@@ -146,7 +147,8 @@ void table_zero(struct table *table)
 {
     GHashTableIter rows;
     struct row *row;
-    for (g_hash_table_iter_init(&rows, table->rows); g_hash_table_iter_next(&rows, (gpointer *)&row, NULL);) {
+    for (g_hash_table_iter_init(&rows, table->rows);
+         g_hash_table_iter_next(&rows, (gpointer *)&row, NULL);) {
         row->is_set = false;
         if (aggregation_is_distribution(table->aggregation))
             g_array_set_size(row->buckets, 0);
@@ -188,7 +190,9 @@ int64_t row_result(const struct table *table, const struct row *row)
     if (!aggregation_has_moments(table->aggregation))
         return row->number;
     __int128 mean = (__int128)row->moments->sum / row->moments->count;
-    return table->aggregation->function->id == FUNCTION_AVG ? (int64_t)mean : standard_deviation(row->moments, mean);
+    return table->aggregation->function->id == FUNCTION_AVG
+               ? (int64_t)mean
+               : standard_deviation(row->moments, mean);
 }
 
 long double row_rank(const struct table *table, const struct row *row)
@@ -206,7 +210,9 @@ long double row_rank(const struct table *table, const struct row *row)
 int64_t row_count_in(const struct row *row, int64_t bucket)
 {
     guint index = row ? bucket_index(row->buckets, bucket) : 0;
-    const struct bucket *found = row && index < row->buckets->len ? &g_array_index(row->buckets, struct bucket, index) : NULL;
+    const struct bucket *found = row && index < row->buckets->len
+                                     ? &g_array_index(row->buckets, struct bucket, index)
+                                     : NULL;
     return found && found->name == bucket ? found->count : 0;
 }
 

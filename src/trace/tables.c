@@ -5,7 +5,8 @@
 void tables_init(struct tables *tables, const struct buffers *buffers, struct namer *namer)
 {
     GPtrArray *aggregations = buffers->image->program->aggregations;
-    *tables = (struct tables){buffers, g_new(struct table, aggregations->len), aggregations->len, {0}};
+    *tables =
+        (struct tables){buffers, g_new(struct table, aggregations->len), aggregations->len, {0}};
     FOR_EACH(struct aggregation, aggregation, aggregations)
         table_init(&tables->each[aggregation_index], aggregation);
     decoder_init(&tables->decoder, namer, buffers->state);
@@ -25,7 +26,8 @@ static size_t merge_entry(struct tables *tables, const struct aggregation_entry 
     const struct action *action = tables->buffers->image->actions->pdata[entry->action];
     const struct aggregation *aggregation = action->node->aggregation;
     const uint8_t *key = (const uint8_t *)entry + KEY_OFFSET;
-    const struct datum *keys = decode_fields(&tables->decoder, action, key + sizeof(uint64_t), entry->time);
+    const struct datum *keys =
+        decode_fields(&tables->decoder, action, key + sizeof(uint64_t), entry->time);
     table_add(&tables->each[aggregation->index], keys, key + entry->key_size);
     return round_up(KEY_OFFSET + entry->key_size + aggregation_value_size(aggregation), CACHE_LINE);
 }

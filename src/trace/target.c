@@ -65,7 +65,8 @@ static bool wait_for_exec(pid_t pid, int report, const char *name, GError **erro
     if (read(report, &mishap, sizeof mishap) < 0)
         mishap.cause = errno;
     return fail_errno(error, mishap.cause,
-                      mishap.in_exec ? "cannot run %s" : "cannot hold %s until tracing starts, which needs ptrace",
+                      mishap.in_exec ? "cannot run %s"
+                                     : "cannot hold %s until tracing starts, which needs ptrace",
                       name);
 }
 

@@ -8,7 +8,8 @@ enum { WORD = sizeof(uint64_t) };
 
 void decoder_init(struct decoder *decoder, struct namer *namer, const uint8_t *state)
 {
-    *decoder = (struct decoder){namer, state, g_array_new(false, false, sizeof(struct datum)), g_string_new(NULL)};
+    *decoder = (struct decoder){namer, state, g_array_new(false, false, sizeof(struct datum)),
+                                g_string_new(NULL)};
 }
 
 void decoder_clear(struct decoder *decoder)
@@ -35,7 +36,8 @@ const uint8_t *fields_end(const struct action *action, const uint8_t *fields)
 }
 
 /* Appends the text of a symbol or stack. */
-static void name_addresses(struct decoder *decoder, const struct node *node, const uint64_t *words, uint64_t time)
+static void name_addresses(struct decoder *decoder, const struct node *node, const uint64_t *words,
+                           uint64_t time)
 {
     struct address_owner owner = KERNEL_OWNER;
     if (node->type->is_user)
@@ -51,10 +53,12 @@ static bool is_named(const struct type *type)
     return type->kind == TYPE_STACK || type->kind == TYPE_SYMBOL;
 }
 
-static struct datum decode(struct decoder *decoder, const struct field *field, const uint8_t *bytes, uint64_t time)
+static struct datum decode(struct decoder *decoder, const struct field *field, const uint8_t *bytes,
+                           uint64_t time)
 {
     const struct node *node = field->node;
-    struct datum datum = {node ? node->type : &type_long, .bytes = (const char *)bytes, .is_literal = field->is_literal};
+    struct datum datum = {node ? node->type : &type_long, .bytes = (const char *)bytes,
+                          .is_literal = field->is_literal};
     if (node && is_named(datum.type)) {
         size_t start = decoder->text->len;
         name_addresses(decoder, node, (const uint64_t *)bytes, time);
@@ -67,10 +71,12 @@ static struct datum decode(struct decoder *decoder, const struct field *field, c
         datum.bytes = node->text;
     } else if (field->kind == FIELD_WORD || field->kind == FIELD_KNOWN_STRING) {
         datum.number = *(const int64_t *)bytes;
-        datum.bytes = field->kind == FIELD_WORD ? NULL : (const char *)decoder->state + datum.number;
+        datum.bytes =
+            field->kind == FIELD_WORD ? NULL : (const char *)decoder->state + datum.number;
     }
     if (datum.bytes && field->kind != FIELD_BYTES)
-        datum.length = strnlen(datum.bytes, field->kind == FIELD_SHORT_STRING ? field->size : datum.type->size);
+        datum.length = strnlen(datum.bytes,
+                               field->kind == FIELD_SHORT_STRING ? field->size : datum.type->size);
     else
         datum.length = field->size;
     return datum;
