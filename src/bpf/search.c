@@ -115,7 +115,7 @@ ROUTINE uint64_t subroutine_strtok(uint64_t self, uint64_t out, uint64_t text, u
         return fault(self, FAULT_BAD_ADDRESS, 0);
     uint64_t start = span(self, slot->next_token, delimiters, false);
     uint64_t end = span(self, start, delimiters, true);
-    slot->next_token = end + (byte_at(end) != 0);
+    slot->next_token = end;
     string_copy(out, start, end - start);
     return end > start ? out : 0;
 }

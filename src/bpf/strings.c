@@ -95,6 +95,8 @@ static long compare_byte(uint32_t index, const uint64_t *self)
 ROUTINE int64_t string_compare(uint64_t self, uint64_t first, uint64_t second)
 {
     struct loop *loop = loop_of(self);
+    if (!first || !second)
+        return (int64_t)(first - second);
     loop->first = first;
     loop->second = second;
     REPEAT(CONSTANT(STRING_LIMIT), compare_byte, self);

@@ -107,13 +107,12 @@ static struct operand gen_difference(struct generator *g, const struct node *nod
 
 static const char *short_literal(struct generator *g, const struct node *node)
 {
-    if (node->kind == NODE_CONVERT && node->left->kind == NODE_INTEGER && node->left->value == 0)
-        return "";
     size_t longest = MIN(LONGEST_INLINE_COMPARISON, g->program->string->size);
-    return node->kind == NODE_STRING && strlen(node->text) <= longest ? node->text : NULL;
+    return node->kind == NODE_STRING && *node->text && strlen(node->text) <= longest ? node->text
+                                                                                     : NULL;
 }
 
-/* Compares with zero as the left string does with the right one. NULL counts as "". */
+/* Compares with zero as the left string does with the right one. NULL comes before any string. */
 struct operand gen_string_order(struct generator *g, const struct node *comparison)
 {
     const struct node *left = comparison->left;
@@ -126,5 +125,7 @@ struct operand gen_string_order(struct generator *g, const struct node *comparis
     }
     struct operand first = gen_string_or_null(g, left);
     struct operand second = gen_string_or_null(g, right);
+    if (second.kind == OPERAND_NUMBER && second.value == 0)
+        return first;
     return ir_call(g->ir, "string_compare", gen_self(g), first, second);
 }

@@ -79,6 +79,8 @@ static void dump_parts(struct dumper *dumper, const struct member *whole, int de
             members ? *(struct member *)members->pdata[i]
                     : (struct member){.type = element, .bit_offset = i * type_size(element) * 8};
         part.bit_offset += whole->bit_offset;
+        if (!members && element == &type_char && is_zero(dumper, part.bit_offset, 8))
+            break;
         dump_member(dumper, &part, depth + 1);
     }
     g_string_append_printf(dumper->out, "%*s%c", TYPED_INDENT + depth, "", members ? '}' : ']');

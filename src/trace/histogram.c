@@ -59,8 +59,7 @@ struct extent {
 
 static struct extent measure(const struct aggregation *aggregation, const struct row *row)
 {
-    int64_t origin =
-        aggregation->function->id == FUNCTION_LQUANTIZE ? aggregation->parameters[0] : 0;
+    int64_t origin = aggregation->parameters[0];
     struct extent extent = {.first = origin, .last = origin};
     for (guint i = 0; row && i < row->buckets->len; i++) {
         struct bucket bucket = g_array_index(row->buckets, struct bucket, i);
