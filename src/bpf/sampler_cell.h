@@ -70,7 +70,8 @@ static inline void sampler_cell_account(struct sampler_cell *cell, uint64_t weig
     cell->lengthened += weight - 1 - missed;
 }
 
-/* Whether firings come faster than the governor allowed, or the program takes half of the CPU. */
+/* Whether firings come faster than the governor allowed, or the program takes a third of the CPU.
+ */
 static inline bool sampler_cell_is_hurried(struct sampler_cell *cell, uint64_t now)
 {
     if (!cell->window || ++cell->window_firings < cell->window)
@@ -82,7 +83,7 @@ static inline bool sampler_cell_is_hurried(struct sampler_cell *cell, uint64_t n
     };
     cell->window_firings = 0;
     cell->window_began = (struct sampler_mark){now, cell->periods, cell->handler_ns};
-    if (window.ns >= cell->window_ns && window.ns >= 2 * window.handler_ns)
+    if (window.ns >= cell->window_ns && window.ns >= 3 * window.handler_ns)
         return false;
     cell->hurried = window;
     cell->hurried_windows++;

@@ -68,7 +68,7 @@ void budget_plan(struct demand *const *demands, size_t count, uint64_t sample_ra
     bool was_rationed = false;
     for (size_t i = 0; i < count; i++) {
         wanted[i] = share(demands[i], stride_for_rate(demands[i], PLANNED_RATE * throttling_rate));
-        total += wanted[i];
+        total += share(demands[i], 1);
         was_rationed |= demands[i]->is_rationed;
     }
 

@@ -13,7 +13,8 @@
 
 enum {
     NS_PER_MS = 1000000,
-    REVIEW_MS = 100,
+    /* Seldom, because the governor's own instructions shift the firings of what is measured. */
+    REVIEW_MS = 250,
     PENDING_REVIEW_MS = 25,
     /* Reading a counter interrupts its CPU, so that is done seldom, and only if it is silent. */
     PATROL_MS = 1000,
@@ -199,19 +200,23 @@ static bool answer(struct sampler *sampler, const struct epoll_event *alarm, GEr
     return counter->fd < 0 || (review_cpu(sampler, counter->cpu, error) && release(counter, error));
 }
 
+static uint64_t review_interval_ns(const struct sampler *sampler)
+{
+    return (uint64_t)(review_is_pending(sampler) ? PENDING_REVIEW_MS : REVIEW_MS) * NS_PER_MS;
+}
+
 static void *govern(void *data)
 {
     struct sampler *sampler = data;
     struct governor *governor = sampler->governor;
-    uint64_t due = governor->reviewed_at + (uint64_t)PENDING_REVIEW_MS * NS_PER_MS;
+    uint64_t due = governor->reviewed_at + review_interval_ns(sampler);
     for (;;) {
         GError *error = NULL;
         uint64_t now = os_now();
         if (now >= due) {
             if (!review_all(sampler, now, &error))
                 report_failure(sampler, g_steal_pointer(&error));
-            due = now + (uint64_t)(review_is_pending(sampler) ? PENDING_REVIEW_MS : REVIEW_MS) *
-                            NS_PER_MS;
+            due = now + review_interval_ns(sampler);
         }
         struct epoll_event alarm;
         if (epoll_wait(governor->epoll_fd, &alarm, 1, (int)((due - now) / NS_PER_MS) + 1) < 1)

@@ -106,7 +106,6 @@ bool sampler_open_missing(struct sampler *sampler, GPtrArray *opened, GError **e
 
 bool sampler_open(struct sampler *sampler, struct sampler_cell *cells, GError **error)
 {
-    os_raise_file_limit();
     sampler->failure_fd = eventfd(0, EFD_CLOEXEC);
     if (sampler->failure_fd < 0)
         return fail_errno(error, errno, "cannot open the counters");

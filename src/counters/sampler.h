@@ -42,8 +42,7 @@ uint64_t sampler_highest_rate(const struct sampler *sampler, int index);
 
 /*
  * Opens the events, disabled. `cells` is zeroed memory that the programs see too, and that outlives
- * the sampler; a probe's cell is cells[index * os_cpu_limit() + cpu]. Raises this process's soft
- * limit on open files to the hard one.
+ * the sampler; a probe's cell is cells[index * os_cpu_limit() + cpu].
  */
 bool sampler_open(struct sampler *sampler, struct sampler_cell *cells, GError **error);
 

@@ -156,7 +156,11 @@ static bool find_target(struct session *session, GError **error)
 static bool pursue_goal(struct session *session, int *status, GError **error)
 {
     const struct session_request *request = session->request;
-    if (!find_target(session, error) || !compile(session, error))
+    if (!find_target(session, error))
+        return false;
+    /* Probes need descriptors for each CPU. The target is forked by now, and keeps its limit. */
+    os_raise_file_limit();
+    if (!compile(session, error))
         return false;
     if (request->goal != SESSION_LIST && !generate(session, error))
         return false;

@@ -60,6 +60,13 @@ def test_the_soft_limit_on_descriptors_is_raised_and_the_hard_one_explained(mach
     assert_refused(machine.shell("ulimit -n 40; cpctrace -qs many.d"), "ulimit -n")
 
 
+def test_the_target_keeps_its_own_limit_on_descriptors(host):
+    (host.scratch / "limit.sh").write_text("echo limit=$(ulimit -Sn)")
+    result = host.shell("ulimit -Sn 77; cpctrace -qn 'cpc:::page_faults-all-1000 { n++; }' "
+                        "-c 'sh limit.sh'").check()
+    assert result.number("limit") == 77
+
+
 def test_an_option_and_a_file_change_the_minimum(guest):
     probes = ["PAPI_tot_ins-user-4000"]
     assert_refused(start_and_exit(guest, probes), "minimum of 5000", "-x cpcmin=")

@@ -55,14 +55,18 @@ def test_fault_probes_agree_with_a_known_count(machine):
     script = "".join(f"""
         cpc:::page_faults-user-{period} /pid == $target/ {{ @p{period}[ufunc(arg1)] = count(); }}
         END {{ printa("{period}:%A=%@d\\n", @p{period}); }}""" for period in periods)
+    script += """
+        cpc:::context_switches-all-1 /pid == $target/ { switches++; }
+        END { printf("switches=%d\\n", switches); }"""
     result = machine.trace(script, "-q", "-x", "cpcstats",
                            "-c", f"{machine.workload('touch_pages')} {pages}").check()
     cpus = 1 if machine.is_guest else os.cpu_count()
     assert result.number("1:touch_pages`touch_pages") == pages
     for period in periods:
         found = result.number(f"{period}:touch_pages`touch_pages") * period
-        # Other programs' faults on the same CPU shift the phase, at each switch.
-        assert abs(found - pages) <= period * cpus or not machine.is_guest
+        # On the host, other programs' faults can shift the firings at each context switch.
+        switches = 0 if machine.is_guest else result.number("switches")
+        assert abs(found - pages) <= period * (cpus + switches)
         row = statistics(result, f"page_faults-user-{period}")
         assert 0 <= row["EVENTS"] - row["PERIODS"] * period < period * cpus
         assert row["MAX-PERIOD"] == period

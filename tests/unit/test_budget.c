@@ -47,6 +47,14 @@ static void the_kernels_sample_rate_is_kept_clear_of(void **state)
     assert_int_equal(plan_alone(&cheap, 2000), 112);
 }
 
+static void a_floor_does_not_earn_the_larger_share(void **state)
+{
+    (void)state;
+    struct demand floored = demand(1, 1, 2001);
+    floored.least_stride = 10000;
+    assert_in_range(plan_alone(&floored, 100 * SAMPLE_RATE), 20000, 20020);
+}
+
 static void rationing_ends_well_below_where_it_began(void **state)
 {
     (void)state;
@@ -79,6 +87,7 @@ int main(void)
         cmocka_unit_test(affordable_periods_stay_as_asked),
         cmocka_unit_test(a_rare_event_keeps_its_period_beside_a_storm),
         cmocka_unit_test(the_kernels_sample_rate_is_kept_clear_of),
+        cmocka_unit_test(a_floor_does_not_earn_the_larger_share),
         cmocka_unit_test(rationing_ends_well_below_where_it_began),
         cmocka_unit_test(a_period_keeps_to_its_floor_and_step_and_ignores_noise),
     };

@@ -86,9 +86,9 @@ static int first_alarm(uint64_t interval_ns, uint64_t handler_ns)
 static void a_burst_or_a_slow_program_wakes_the_governor(void **state)
 {
     (void)state;
-    assert_int_equal(first_alarm(1000, 400), 0);
+    assert_int_equal(first_alarm(1000, 300), 0);
     assert_int_equal(first_alarm(999, 0), 32);
-    assert_int_equal(first_alarm(1000, 600), 32);
+    assert_int_equal(first_alarm(1000, 400), 32);
 }
 
 int main(void)
