@@ -3,13 +3,6 @@
 
 enum { DEEPEST_NAMESPACE = 32, MOST_ANCESTORS = 4096, UPID_SIZE = 16, UPID_NAMESPACE = 8 };
 
-INLINE uint64_t read_kernel(uint64_t address, uint32_t size)
-{
-    uint64_t value = 0;
-    bpf_probe_read_kernel(&value, size, (void *)address);
-    return value;
-}
-
 /* `pid` is a struct pid, which has a number for each level of namespace. */
 ROUTINE uint64_t pid_number(uint64_t pid)
 {

@@ -73,6 +73,13 @@ INLINE uint64_t bounded(uint64_t length)
     return masked(length, CONSTANT(LENGTH_MASK));
 }
 
+INLINE uint64_t read_kernel(uint64_t address, uint32_t size)
+{
+    uint64_t value = 0;
+    bpf_probe_read_kernel(&value, size, (void *)address);
+    return value;
+}
+
 INLINE struct control *control(void)
 {
     return LINKED(struct control *, STATE);

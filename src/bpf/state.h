@@ -31,6 +31,7 @@ enum drop {
     DROP_SPECULATION,
     DROP_FIRING,
     DROP_COUNTER_READING,
+    DROP_USER_FRAMES,
     DROP_KINDS,
 };
 
@@ -89,7 +90,10 @@ struct slot {
     struct builder builder;
 };
 
-/* A stack, taken when a firing first needs it. The addresses follow, the innermost first. */
+/*
+ * A stack, taken when a firing first needs it. The addresses follow, the innermost first. A struct
+ * unwind_work comes before the user's.
+ */
 struct stack_buffer {
     uint64_t is_taken;
     uint64_t depth;

@@ -7,6 +7,7 @@ enum {
     UNWIND_MOST_RULES = 32768,
     UNWIND_NODE_ROWS = 256,
     UNWIND_MOST_LEVELS = 3,
+    UNWIND_MAPPINGS = 4,
     UNWIND_PIECE = 2048,
     UNWIND_MOST_PIECES = 32,
     UNWIND_REQUEST_BYTES = 4 << 20,
@@ -61,6 +62,13 @@ struct unwind_request {
     uint64_t holes;
 };
 
+struct unwind_mapping {
+    uint64_t start, size;
+    uint64_t file_offset;
+    struct unwind_file file;
+    uint64_t uniform_rule; /* for all of it, if it has no table */
+};
+
 /* A firing's working memory. */
 struct unwind_work {
     struct unwind_request request;
@@ -69,11 +77,9 @@ struct unwind_work {
     uint64_t probe_page; /* where uprobes keep their code in this process, or 0 */
     uint64_t probed_call;
 
-    /* The mapping of the latest frame. */
-    uint64_t start, size;
-    uint64_t file_offset;
-    struct unwind_file file;
-    uint64_t uniform_rule; /* for all of it, if it has no table */
+    /* A stack goes back and forth between a few files, and finding one takes many reads. */
+    struct unwind_mapping mappings[UNWIND_MAPPINGS];
+    uint64_t found, current; /* how many so far, and which holds the present frame */
 
     uint64_t tree_node[32];
 };

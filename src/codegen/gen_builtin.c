@@ -47,12 +47,16 @@ static struct operand gen_execname(struct generator *g)
 
 static struct operand gen_stack_depth(struct generator *g, bool is_user)
 {
+    if (is_user)
+        return ir_call(g->ir, "stack_user_depth", spot_offset(g, gen_stack(g, is_user)));
     return ir_load(g->ir, spot_pointer(g, gen_stack(g, is_user)),
                    offsetof(struct stack_buffer, depth), WORD);
 }
 
 static struct operand gen_caller(struct generator *g, bool is_user)
 {
+    if (is_user)
+        return ir_call(g->ir, "stack_user_caller", spot_offset(g, gen_stack(g, is_user)));
     struct operand has_caller = ir_compare(g->ir, BPF_JGT, gen_stack_depth(g, is_user), NUMBER(1));
     struct operand second =
         SLOT(g->image->layout.stacks[is_user] + sizeof(struct stack_buffer) + WORD);

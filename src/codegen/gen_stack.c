@@ -1,4 +1,5 @@
 /* Stacks. Each is taken at most once in a firing, as deep as any use in the script needs. */
+#include "bpf/unwind_maps.h"
 #include "codegen/generator.h"
 
 enum {
@@ -32,6 +33,25 @@ uint32_t stack_frames_kept(const struct node *call)
     return call->value + (call->type->is_user ? 0 : HIDDEN_FRAMES);
 }
 
+static struct operand take_kernel_frames(struct ir *ir, uint32_t frames, uint32_t capacity,
+                                         unsigned failed)
+{
+    struct operand size =
+        ir_helper(ir, get_stack, CONTEXT, SLOT(frames), NUMBER(capacity * WORD), NUMBER(0));
+    ir_jump_if(ir, BPF_JSLT, size, NUMBER(0), failed);
+    return ir_compute(ir, BPF_DIV, size, NUMBER(WORD));
+}
+
+static struct operand take_user_frames(struct generator *g, uint32_t frames, uint32_t capacity)
+{
+    struct spot out = {REGION_SLOT, .offset = frames};
+    struct spot work = {REGION_SLOT,
+                        .offset = g->image->layout.stacks[true] - sizeof(struct unwind_work)};
+    struct operand pid = ir_compute(g->ir, BPF_RSH, gen_process_ids(g->image, g->ir), NUMBER(32));
+    return ir_call(g->ir, "unwind_user_stack", spot_offset(g, work), spot_offset(g, out),
+                   NUMBER(capacity), pid);
+}
+
 void gen_take_stack(struct generator *g, bool is_user)
 {
     struct ir *ir = g->ir;
@@ -42,13 +62,11 @@ void gen_take_stack(struct generator *g, bool is_user)
     unsigned done = ir_label(ir);
     ir_jump_if(ir, BPF_JNE, ir_get(ir, buffer), NUMBER(0), done);
     ir_set(ir, buffer, NUMBER(1));
-    struct operand size =
-        ir_helper(ir, get_stack, CONTEXT, SLOT(buffer.value + sizeof(struct stack_buffer)),
-                  NUMBER(stack_capacity(g->program, &g->image->usage, is_user) * WORD),
-                  NUMBER(is_user ? BPF_F_USER_STACK : 0));
-    ir_jump_if(ir, BPF_JSLT, size, NUMBER(0), done);
-    ir_store(ir, buffer, offsetof(struct stack_buffer, depth), WORD,
-             ir_compute(ir, BPF_DIV, size, NUMBER(WORD)));
+    uint32_t frames = buffer.value + sizeof(struct stack_buffer);
+    uint32_t capacity = stack_capacity(g->program, &g->image->usage, is_user);
+    struct operand depth = is_user ? take_user_frames(g, frames, capacity)
+                                   : take_kernel_frames(ir, frames, capacity, done);
+    ir_store(ir, buffer, offsetof(struct stack_buffer, depth), WORD, depth);
     ir_place(ir, done);
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "bpf/unwind_maps.h"
 #include "codegen/generator.h"
 
 enum { WORD = sizeof(uint64_t), MOST_ARRAY_MAPS = 48, KEY_SIZE_LIMIT = 1 << 16 };
@@ -98,6 +99,8 @@ static void place_stacks(struct image *image)
     const struct clause *usage = &image->usage;
     uint32_t offset = sizeof(struct slot) + image->layout.locals_size;
     for (int is_user = 0; is_user < 2; is_user++) {
+        if (is_user && clause_needs_stack(usage, is_user))
+            offset += sizeof(struct unwind_work);
         image->layout.stacks[is_user] = offset;
         if (clause_needs_stack(usage, is_user))
             offset +=

@@ -99,7 +99,7 @@ void image_write_state(const struct image *image, uint8_t *state);
 
 static inline bool image_names_user_addresses(const struct image *image)
 {
-    return clause_calls(&image->usage, FUNCTION_USTACK) ||
+    return clause_needs_stack(&image->usage, true) ||
            clause_calls(&image->usage, FUNCTION_USER_SYMBOL);
 }
 

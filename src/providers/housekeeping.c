@@ -2,8 +2,10 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "counters/cpu_counter.h"
+#include "providers/registers.h"
 
 static const struct provider housekeeper = {.attach = catalog_attach_tracepoint};
 
@@ -18,6 +20,21 @@ static struct operand note_exec(struct site *site, struct ir *ir)
 {
     ir_call(ir, "process_changed",
             ir_compute(ir, BPF_RSH, gen_process_ids(site->image, ir), NUMBER(32)));
+    return NUMBER(0);
+}
+
+/*
+ * A library may get the addresses of one that was closed. glibc's loader asks for its place with
+ * MAP_DENYWRITE, which nothing else has a use for.
+ */
+static struct operand note_library(struct site *site, struct ir *ir)
+{
+    static const int32_t arguments[] = SYSCALL_ARGUMENT_REGISTERS;
+    unsigned done = ir_label(ir);
+    struct operand flags = gen_user_register(ir, arguments[3]);
+    ir_jump_if(ir, BPF_JEQ, ir_compute(ir, BPF_AND, flags, NUMBER(MAP_DENYWRITE)), NUMBER(0), done);
+    note_exec(site, ir);
+    ir_place(ir, done);
     return NUMBER(0);
 }
 
@@ -56,8 +73,10 @@ bool housekeeping_plan(struct catalog *catalog, GError **error)
     }
     if (image->layout.thread_size)
         add_site(catalog, "sched_process_free", release_thread);
-    if (image_names_user_addresses(image))
+    if (image_names_user_addresses(image)) {
         add_site(catalog, "sched_process_exec", note_exec);
+        add_site(catalog, "vm_unmapped_area", note_library);
+    }
     if (image->counter_count)
         add_site(catalog, "sched_switch", note_switch);
     return true;

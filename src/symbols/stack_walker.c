@@ -1,10 +1,3 @@
-#include <stdbool.h>
-#include <stdint.h>
-
-struct unwind_walk;
-static bool read_copy(const struct unwind_walk *walk, uint64_t address, void *value);
-#define UNWIND_READ read_copy
-
 #include "symbols/stack_walker.h"
 
 struct stack_walker {
@@ -23,6 +16,9 @@ static bool read_copy(const struct unwind_walk *walk, uint64_t address, void *va
     memcpy(value, (const char *)copy->bytes + offset, sizeof(uint64_t));
     return true;
 }
+
+#define UNWIND_READ read_copy
+#include "bpf/unwind_step.h"
 
 uint64_t code_address_mask(void)
 {

@@ -3,11 +3,14 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "bpf/unwind_walk.h"
+#include "lang/options.h"
 #include "symbols/lines.h"
 
 struct namer {
     struct kernel_symbols *kernel;
     struct spaces *spaces;
+    struct unwinder *unwinder;
     bool has_told_of_kernel;
 };
 
@@ -21,6 +24,7 @@ struct namer *namer_new(void)
 void namer_free(struct namer *namer)
 {
     kernel_symbols_free(namer->kernel);
+    unwinder_free(namer->unwinder);
     g_clear_pointer(&namer->spaces, spaces_free);
     g_free(namer);
 }
@@ -36,11 +40,21 @@ bool namer_watch_processes(struct namer *namer, GError **error)
     return namer->spaces != NULL;
 }
 
+struct unwinder *namer_start_unwinder(struct namer *namer, struct loader *loader,
+                                      const struct btf *kernel, GError **error)
+{
+    namer->unwinder = unwinder_start(loader, namer->spaces, kernel, error);
+    return namer->unwinder;
+}
+
 void namer_tidy(struct namer *namer, uint64_t time)
 {
     if (!namer->spaces)
         return;
     for (char *warning; (warning = spaces_next_warning(namer->spaces)); g_free(warning))
+        diagnose("%s", warning);
+    for (char *warning; namer->unwinder && (warning = unwinder_next_warning(namer->unwinder));
+         g_free(warning))
         diagnose("%s", warning);
     spaces_forget_before(namer->spaces, time);
 }
@@ -114,19 +128,52 @@ static bool is_tracing_machinery(struct place place)
     return false;
 }
 
-void namer_append_stack(struct namer *namer, GString *out, struct address_owner owner,
-                        const uint64_t *frames, uint64_t count, uint64_t most)
+/* A return address may lie just past the function that made the call. */
+static struct place resolve_frame(struct namer *namer, struct address_owner owner, uint64_t address,
+                                  bool is_return)
 {
+    struct place place = resolve(namer, owner, address - is_return);
+    place.offset += is_return;
+    return place;
+}
+
+static void append_frame(GString *out, struct place place, uint64_t address)
+{
+    append_place(out, place, address, SYMBOL_ADDRESS);
+    g_string_append_c(out, '\n');
+}
+
+static void append_user_stack(struct namer *namer, GString *out, struct address_owner owner,
+                              const uint64_t *frames, uint64_t count, uint64_t most, bool wants_top)
+{
+    uint64_t whole[STACK_FRAME_LIMIT], shown = 0;
+    memcpy(whole, frames, count * sizeof *frames);
+    count = unwinder_redeem(namer->unwinder, whole, count, most);
+    for (; shown < count && FRAME_ADDRESS(whole[shown]); shown++) {
+        uint64_t address = FRAME_ADDRESS(whole[shown]);
+        append_frame(out, resolve_frame(namer, owner, address, !(whole[shown] & FRAME_EXACT)),
+                     address);
+    }
+    uint64_t last = count && !(wants_top && shown == most) ? whole[count - 1] : 0;
+    if (last & FRAME_CUT)
+        g_string_append(out, "[stack cut off]\n");
+    else if (last & FRAME_MORE)
+        g_string_append(out, "[more frames than ustackframes]\n");
+}
+
+void namer_append_stack(struct namer *namer, GString *out, struct address_owner owner,
+                        const uint64_t *frames, uint64_t count, uint64_t most, bool wants_top)
+{
+    if (owner.pid >= 0) {
+        append_user_stack(namer, out, owner, frames, count, most, wants_top);
+        return;
+    }
     uint64_t shown = 0;
     for (uint64_t i = 0; i < count && shown < most; i++) {
-        /* A return address may lie just past the function that made the call. */
-        bool is_return = i > 0;
-        struct place place = resolve(namer, owner, frames[i] - is_return);
-        place.offset += is_return;
-        if (shown == 0 && owner.pid < 0 && is_tracing_machinery(place))
+        struct place place = resolve_frame(namer, owner, frames[i], i > 0);
+        if (shown == 0 && is_tracing_machinery(place))
             continue;
-        append_place(out, place, frames[i], SYMBOL_ADDRESS);
-        g_string_append_c(out, '\n');
+        append_frame(out, place, frames[i]);
         shown++;
     }
 }

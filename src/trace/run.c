@@ -28,6 +28,7 @@ struct run {
     struct buffers buffers;
     struct consumer consumer;
     struct ring_buffer *records;
+    struct unwinder *unwinder; /* the namer's, if the script takes user stacks */
     unsigned records_this_turn;
     struct pollfd watched[WATCH_COUNT];
     uint64_t drops_told[DROP_KINDS + 1];
@@ -72,6 +73,8 @@ static void tell_drops(struct run *run)
         [DROP_SPECULATION] = {"speculation", "all were in use; raise -x nspec"},
         [DROP_FIRING] = {"firing", "too many were in progress on one CPU"},
         [DROP_COUNTER_READING] = {"counter reading", "cpcread() missed some of a thread's events"},
+        [DROP_USER_FRAMES] = {"user frame", "ucaller read 0 or ustackdepth too little, as the "
+                                            "stack could not be unwound in time, or at all"},
         [DROP_KINDS] = {"speculative", "a speculation was full; raise -x specsize"},
     };
     for (int kind = 0; kind <= DROP_KINDS; kind++) {
@@ -143,17 +146,30 @@ static bool catch_signals(struct run *run, GError **error)
            fail_errno(error, errno, "cannot watch for signals");
 }
 
+static bool start_unwinder(struct run *run, GError **error)
+{
+    struct catalog *catalog = run->parts.catalog;
+    const struct btf *kernel = kernel_types_btf(catalog->program->kernel, error);
+    run->unwinder =
+        kernel ? namer_start_unwinder(run->parts.namer, catalog->loader, kernel, error) : NULL;
+    return run->unwinder;
+}
+
 static bool prepare(struct run *run, GError **error)
 {
     struct catalog *catalog = run->parts.catalog;
     if (image_names_user_addresses(catalog->image) &&
         !namer_watch_processes(run->parts.namer, error))
         return false;
+    if (clause_needs_stack(&catalog->image->usage, true) && !start_unwinder(run, error))
+        return false;
     run->records = ring_buffer__new(run->buffers.records_fd, take_record, run, NULL);
     if (!run->records)
         return fail_errno(error, errno, "cannot map the record buffer");
     if (!catalog_attach(catalog, run->buffers.state, error) || !catch_signals(run, error))
         return false;
+    if (run->unwinder && run->parts.target)
+        unwinder_prepare(run->unwinder, target_pid(run->parts.target));
     run->watched[WATCH_RECORDS].fd = run->buffers.records_fd;
     run->watched[WATCH_TARGET].fd = run->parts.target ? target_fd(run->parts.target) : -1;
     run->watched[WATCH_SAMPLER].fd = sampler_failure_fd(catalog->sampler);

@@ -187,11 +187,12 @@ bool session_run(struct session_request *request, int *status, GError **error)
     bool succeeded = pursue_goal(&session, status, error);
 
     catalog_free(session.catalog);
+    namer_free(session.namer);
     loader_free(session.loader);
     image_free(session.image);
     g_clear_pointer(&session.target, target_free);
     g_clear_pointer(&session.output, output_free);
-    namer_free(session.namer);
+
     program_free(session.program);
     arena_free(session.arena);
     return succeeded;

@@ -43,7 +43,8 @@ static void name_addresses(struct decoder *decoder, const struct node *node, con
     if (node->type->is_user)
         owner = (struct address_owner){(pid_t)(uint32_t)*words++, time};
     if (node->type->kind == TYPE_STACK)
-        namer_append_stack(decoder->namer, decoder->text, owner, words + 1, *words, node->value);
+        namer_append_stack(decoder->namer, decoder->text, owner, words + 1, *words, node->value,
+                           ((const struct node *)node->list->pdata[0])->value != 0);
     else
         namer_append(decoder->namer, decoder->text, owner, *words, node->type->detail);
 }

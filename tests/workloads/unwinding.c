@@ -1,10 +1,14 @@
 /* Calls leaf() by a route that is hard to unwind. It is meant to be built without frame pointers.
  */
 #include <alloca.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -128,6 +132,41 @@ NAMED static void by_frameless_jit(void)
     STAY();
 }
 
+static unsigned long file_offset(unsigned long address)
+{
+    const Elf64_Phdr *segment = (const Elf64_Phdr *)getauxval(AT_PHDR);
+    while (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+        segment++;
+    return address - segment->p_vaddr + segment->p_offset;
+}
+
+/* Has the kernel replace the function's return address whenever this thread calls it. */
+static void probe_return(void (*function)(void))
+{
+    extern const char __executable_start[];
+    char type[16] = "";
+    if (read(open("/sys/bus/event_source/devices/uprobe/type", O_RDONLY), type, sizeof type - 1) <
+        0)
+        exit(1);
+    struct perf_event_attr attr = {
+        .size = sizeof attr,
+        .type = strtoul(type, NULL, 10),
+        .config = 1,
+        .uprobe_path = (unsigned long)"/proc/self/exe",
+        .probe_offset = file_offset((const char *)function - __executable_start),
+    };
+    if (syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) < 0)
+        exit(1);
+}
+
+NAMED static void by_return_probes(void)
+{
+    probe_return(leaf);
+    probe_return(by_qsort);
+    by_qsort();
+    STAY();
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -140,6 +179,7 @@ int main(int argc, char **argv)
         {"odd_frames", by_odd_frames},
         {"recursion", by_recursion},
         {"jit", by_jit},
+        {"return_probes", by_return_probes},
         {"frameless_jit", by_frameless_jit},
     };
     for (size_t i = 0; argc == 3 && i < sizeof routes / sizeof *routes; i++) {
