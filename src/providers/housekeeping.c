@@ -25,14 +25,17 @@ static struct operand note_exec(struct site *site, struct ir *ir)
 
 /*
  * A library may get the addresses of one that was closed. glibc's loader asks for its place with
- * MAP_DENYWRITE, which nothing else has a use for.
+ * MAP_DENYWRITE, which nothing else has a use for, or reserves it with PROT_NONE to align it.
  */
 static struct operand note_library(struct site *site, struct ir *ir)
 {
     static const int32_t arguments[] = SYSCALL_ARGUMENT_REGISTERS;
     unsigned done = ir_label(ir);
+    unsigned loading = ir_label(ir);
+    ir_jump_if(ir, BPF_JEQ, gen_user_register(ir, arguments[2]), NUMBER(PROT_NONE), loading);
     struct operand flags = gen_user_register(ir, arguments[3]);
     ir_jump_if(ir, BPF_JEQ, ir_compute(ir, BPF_AND, flags, NUMBER(MAP_DENYWRITE)), NUMBER(0), done);
+    ir_place(ir, loading);
     note_exec(site, ir);
     ir_place(ir, done);
     return NUMBER(0);
