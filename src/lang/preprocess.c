@@ -7,12 +7,23 @@
 
 #include "base/error.h"
 
-/* Strict C keeps `linux` and `unix` usable as names; the rest hides GNU C from system headers. */
+/* `linux` and `unix` stay usable as names, and system headers lose their GNU C. */
 static const char *const fixed_arguments[] = {
-    "cpp",           "-std=c99",         "-w",
-    "-D__SUNW_D=1",  "-D__SUNW_D_64=1",  "-D__cpctrace=1",
-    "-D__restrict=", "-D__extension__=", "-D__attribute__(x)=",
-    "-D__asm__(x)=", "-D__inline=",      "-D__signed__=signed",
+    "cpp",
+    "-Ulinux",
+    "-Uunix",
+    "-w",
+    "-D__SUNW_D=1",
+    "-D__SUNW_D_64=1",
+    "-D__cpctrace=1",
+    "-D__restrict=",
+    "-D__extension__=",
+    "-D__attribute__(x)=",
+    "-D__asm__(x)=",
+    "-D__inline=",
+    "-D__inline__=",
+    "-D_Float128=long double",
+    "-D__signed__=signed",
 };
 
 static void become_input(gpointer fd)
