@@ -46,3 +46,7 @@ if(CPCTRACE_SANITIZE)
   enable_testing()
   add_subdirectory(tests/unit)
 endif()
+
+include(GNUInstallDirs)
+install(TARGETS cpctrace)
+install(DIRECTORY scripts DESTINATION ${CMAKE_INSTALL_DATADIR}/cpctrace USE_SOURCE_PERMISSIONS)

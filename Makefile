@@ -1,8 +1,11 @@
-.PHONY: all sanitized packages demo test unit e2e lint bench clean
+.PHONY: all install sanitized packages demo test unit e2e lint bench clean
 .NOTPARALLEL:
 
 all: build/build.ninja
 	@cmake --build build
+
+install: all
+	@cmake --install build --prefix $(or $(PREFIX),/usr/local)
 
 sanitized: build/sanitized/build.ninja
 	@cmake --build build/sanitized

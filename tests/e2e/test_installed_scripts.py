@@ -1,0 +1,90 @@
+"""The scripts in scripts/. Events that a machine lacks are replaced by ones with known counts."""
+
+import pytest
+
+from guest.common import CHECKOUT
+from scripts import rows
+
+SCRIPTS = CHECKOUT / "scripts"
+
+
+def run_script(machine, name, command, *arguments, **stand_ins):
+    text = (SCRIPTS / name).read_text()
+    for event, stand_in in stand_ins.items():
+        assert event in text
+        text = text.replace(event, stand_in)
+    (machine.scratch / name).write_text(text)
+    return machine.run(machine.cpctrace, "-s", name, "-c", command, *arguments).check().stdout
+
+
+def row_with(output, word):
+    return next(row for row in reversed(rows(output)) if any(word in cell for cell in row))
+
+
+def touching(machine, pages):
+    return f"{machine.workload('touch_pages', '-g')} {pages}"
+
+
+def test_installing(host):
+    host.run("make", "-C", CHECKOUT, "install", f"DESTDIR={host.scratch}", "PREFIX=/usr").check()
+    installed = host.scratch / "usr/share/cpctrace/scripts"
+    assert sorted(path.name for path in installed.iterdir()) == sorted(
+        path.name for path in SCRIPTS.iterdir())
+    output = host.run("env", f"PATH={host.scratch}/usr/bin", installed / "faults-by-line.d",
+                      "-c", touching(host, 3000)).check().stdout
+    count, function, line = rows(output)[-1]
+    assert (count, function) == ("3000", "touch_pages`touch_pages") and "touch_pages.c:" in line
+
+
+def test_hit_rate_by_process(host):
+    output = run_script(host, "hit-rate-by-process.d", touching(host, 200000),
+                        cache_references="cpu_clock", cache_misses="page_faults")
+    references, misses, rate = map(int, row_with(output, "touch_pages")[1:])
+    assert misses == pytest.approx(200000, abs=2 * 10007)
+    assert rate == 100 * (references - misses) // references
+
+
+def test_ipc_by_process(guest):
+    output = run_script(guest, "ipc-by-process.d", f"{guest.workload('instruction_loop')} 100000000")
+    cycles, instructions, ratio = map(int, row_with(output, "instruction_loo")[1:])
+    assert ratio == 100 * instructions // cycles == pytest.approx(100, abs=5)
+
+
+def test_tlb_misses_by_pc(guest):
+    output = run_script(guest, "tlb-misses-by-pc.d", f"{guest.workload('instruction_loop')} 10000000",
+                        dTLB_load_misses="instructions")
+    in_loop = sum(int(row[0]) for row in rows(output) if "`spin+0x" in row[-1])
+    assert in_loop == pytest.approx(10000000, rel=0.2)
+    assert row_with(output, "vmlinux`")
+
+
+@pytest.mark.parametrize("name, event, period", [
+    ("remote-accesses-by-function.d", "node_load_misses", 1009),
+    ("branch-misses-by-line.d", "branch_misses", 10007),
+])
+def test_events_by_place(host, name, event, period):
+    output = run_script(host, name, touching(host, 100000), **{event: "page_faults"})
+    assert int(row_with(output, "touch_pages`touch_pages")[0]) == pytest.approx(100000, abs=2 * period)
+
+
+def test_cache_misses_by_stack(host):
+    output = run_script(host, "cache-misses-by-stack.d", touching(host, 100000),
+                        cache_misses="page_faults")
+    *frames, (count, _) = rows(output.strip().split("\n\n")[-1])
+    assert int(count) == pytest.approx(100000, abs=2 * 10007)
+    assert [frame[0].split("+")[0] for frame in frames[:2]] == [
+        "touch_pages`touch_pages", "touch_pages`main"]
+
+
+def test_time_and_faults(host):
+    output = run_script(host, "time-and-faults.d", touching(host, 100000))
+    own = [row for row in rows(output) if row[0] == "touch_pages"]
+    assert sum(int(row[1]) for row in own) > 0
+    assert sum(int(row[2]) for row in own) == pytest.approx(100000, rel=0.02)
+
+
+def test_syscall_cost(host):
+    output = run_script(host, "syscall-cost.d", "sleep 0.2")
+    cpu, waiting, calls, faults = map(int, row_with(output, "nanosleep")[1:])
+    assert (calls, faults) == (1, 0)
+    assert cpu + waiting >= 199000 and cpu < waiting
