@@ -1,6 +1,7 @@
 /* cpc:::EVENT-MODE[-MASK]-COUNT fires on each CPU whenever it has counted COUNT more of EVENT. */
 #include <string.h>
 
+#include "counters/encoding.h"
 #include "providers/overflow.h"
 
 /* What a listing shows, since any COUNT makes a probe. */
@@ -69,10 +70,36 @@ static bool provide(struct catalog *catalog, const struct description *descripti
     return true;
 }
 
+static bool needs_finished_faults(const struct probe *probe, const struct event *event)
+{
+    g_autofree char *faults = event_identity("page_faults");
+    return clauses_usage(probe->clauses).arguments >> ARGUMENT_PAGE_SIZE & 1 &&
+           strcmp(event->identity, faults) == 0;
+}
+
+/* page_faults comes before there is a page to have a size, so the same faults are taken as they
+ * end. */
+static bool plan_probe(struct catalog *catalog, struct probe *probe, GError **error)
+{
+    static const char *const finished_faults[] = {"minor_faults", "major_faults"};
+    struct event_spec spec = *(struct event_spec *)probe->data;
+    if (!needs_finished_faults(probe, spec.event))
+        return overflow_plan(catalog, probe, spec, 0, error);
+    for (size_t i = 0; i < G_N_ELEMENTS(finished_faults); i++) {
+        spec.event = event_resolve(finished_faults[i], NULL, error);
+        if (!spec.event)
+            return false;
+        catalog_keep(catalog, spec.event, (GDestroyNotify)event_unref);
+        if (!overflow_plan(catalog, probe, spec, 0, error))
+            return false;
+    }
+    return true;
+}
+
 static bool plan(struct catalog *catalog, GPtrArray *probes, GError **error)
 {
     FOR_EACH(struct probe, probe, probes)
-        if (!overflow_plan(catalog, probe, *(struct event_spec *)probe->data, 0, error))
+        if (!plan_probe(catalog, probe, error))
             return false;
     return true;
 }

@@ -8,7 +8,7 @@ FAULT = "cpc:::page_faults-user-1 /pid == $target/"
 
 
 def test_a_fault_has_its_address_and_weight(machine):
-    result = machine.trace(f"""{FAULT} {{
+    result = machine.trace(f"""self long page; {FAULT} {{
         this->page = args[2]->cpc_addr >> 12;
         @[ufunc(arg1), this->page - self->page, args[2]->cpc_periods] = count();
         self->page = this->page;
@@ -17,10 +17,9 @@ def test_a_fault_has_its_address_and_weight(machine):
 
 
 def test_a_fault_has_its_page_size_where_the_kernel_tells_it(machine):
-    """minor_faults fires when the page is there; page_faults fires before."""
-    result = machine.trace("""cpc:::minor_faults-user-1 /pid == $target/ {
+    result = machine.trace(f"""{FAULT} {{
         @[ufunc(arg1), args[2]->cpc_pagesize] = count();
-    }""", "-q", "-c", f"{machine.workload('touch_pages')} 500")
+    }}""", "-q", "-c", f"{machine.workload('touch_pages')} 500")
     release = tuple(map(int, re.findall(r"\d+", machine.run("uname", "-r").stdout)[:2]))
     if release < (6, 3):
         assert result.status == 1 and "needs Linux 6.3" in result.stderr
