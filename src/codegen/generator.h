@@ -91,7 +91,7 @@ struct operand gen_convert(struct generator *g, struct operand value, const stru
 struct operand gen_arithmetic(struct generator *g, const struct node *node, const struct type *type,
                               struct operand left, struct operand right);
 void gen_jump_if(struct generator *g, const struct node *condition, bool truth, unsigned label);
-struct operand gen_choice(struct generator *g, const struct node *conditional,
+struct operand gen_choice(struct generator *g, const struct node *node,
                           struct operand (*gen)(struct generator *, const struct node *));
 void gen_discard(struct generator *g, const struct node *node);
 

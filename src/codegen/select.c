@@ -99,7 +99,7 @@ static bool is_small(struct operand operand)
 
 static void load_wide(struct selector *selector, int to, int64_t value)
 {
-    select_raw(selector, BPF_LD | BPF_DW | BPF_IMM, to, 0, 0, (int32_t)value);
+    select_raw(selector, BPF_LD | BPF_DW, to, 0, 0, (int32_t)value);
     select_raw(selector, 0, 0, 0, 0, (int32_t)(value >> 32));
 }
 

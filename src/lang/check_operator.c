@@ -3,9 +3,10 @@
 
 static bool compare(enum operation op, __int128 a, __int128 b)
 {
-    int order = (a > b) - (a < b);
-    bool results[] = {order == 0, order != 0, order<0, order <= 0, order> 0, order >= 0};
-    return results[op - OP_EQUAL];
+    if (a == b)
+        return op == OP_EQUAL || op == OP_LESS_EQUAL || op == OP_GREATER_EQUAL;
+    return op == OP_NOT_EQUAL || (a < b ? op == OP_LESS || op == OP_LESS_EQUAL
+                                        : op == OP_GREATER || op == OP_GREATER_EQUAL);
 }
 
 static __int128 exact_value(const struct node *node)

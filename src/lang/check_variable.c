@@ -82,9 +82,9 @@ struct node *check_name(struct checker *checker, const struct node *syntax)
         (definition->variable && definition->variable->keys))
         return checker_fail(checker, syntax->at, "D_IDENT_BADREF", "'%s%s' needs a subscript",
                             scope_prefix(syntax->scope), syntax->text);
-    switch (definition->meaning) {
-    case MEANS_VARIABLE:
+    if (definition->variable)
         return use_variable(checker, definition->variable, NULL, syntax->at);
+    switch (definition->meaning) {
     case MEANS_INLINE:
         return expand_inline(checker, definition, syntax, NULL);
     case MEANS_BUILTIN:

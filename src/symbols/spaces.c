@@ -143,7 +143,7 @@ struct spaces *spaces_watch(GError **error)
     spaces->unseen = g_array_new(false, false, sizeof(pid_t));
     spaces->refusals = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_error_free);
     spaces->must_list_processes = true;
-    if (worker_start(&spaces->watcher, "mappings", watch, spaces, error))
+    if (worker_start(&spaces->watcher, watch, spaces, error))
         return spaces;
     spaces_free(spaces);
     return NULL;

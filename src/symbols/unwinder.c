@@ -173,7 +173,7 @@ struct unwinder *unwinder_start(struct loader *loader, struct spaces *spaces,
     linker_define_number(linker, "UNWIND_ADDRESS_MASK", code_address_mask());
     if (!kernel_tables_init(&unwinder->tables, loader, error) ||
         !kernel_layout_define(linker, kernel, error) || !open_requests(unwinder, loader, error) ||
-        !worker_start(&unwinder->feeder, "unwinder", run_feeder, unwinder, error)) {
+        !worker_start(&unwinder->feeder, run_feeder, unwinder, error)) {
         unwinder_free(unwinder);
         return NULL;
     }

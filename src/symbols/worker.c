@@ -5,8 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-bool worker_start(struct worker *worker, const char *name, GThreadFunc run, void *data,
-                  GError **error)
+bool worker_start(struct worker *worker, GThreadFunc run, void *data, GError **error)
 {
     worker->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (worker->wake_fd < 0)
@@ -14,7 +13,8 @@ bool worker_start(struct worker *worker, const char *name, GThreadFunc run, void
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    worker->thread = g_thread_try_new(name, run, data, error);
+    /* Unnamed, so that its execname in a script is still cpctrace. */
+    worker->thread = g_thread_try_new(NULL, run, data, error);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!worker->thread)
         close(worker->wake_fd);

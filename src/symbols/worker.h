@@ -9,8 +9,7 @@ struct worker {
     gint is_stopping;
 };
 
-bool worker_start(struct worker *worker, const char *name, GThreadFunc run, void *data,
-                  GError **error);
+bool worker_start(struct worker *worker, GThreadFunc run, void *data, GError **error);
 void worker_wake(struct worker *worker);
 
 /* For the thread: takes note of wake-ups so far, and tells whether to go on. */

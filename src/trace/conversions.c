@@ -161,7 +161,7 @@ static void append_converted(const struct printer *printer, const struct convers
         append_escaped(out, &character, 1);
         break;
     case 'a':
-        if (datum->bytes)
+        if (datum->type->kind == TYPE_SYMBOL)
             append_text(out, datum->bytes, length, true);
         else
             namer_append(printer->namer, out, KERNEL_OWNER, datum->number, SYMBOL_ADDRESS);
@@ -248,7 +248,7 @@ void print_traced(const struct printer *printer, const struct datum *datum)
     GString *out = printer->out;
     const struct options *options = printer->options;
     enum type_kind kind = datum->type->kind;
-    size_t length = datum->bytes ? strnlen(datum->bytes, datum->length) : 0;
+    size_t length = strnlen(datum->bytes, datum->length);
     if (kind == TYPE_STRING && options->rawbytes) {
         g_autofree char *whole = g_malloc0(datum->type->size + 1);
         dump_bytes(out, memcpy(whole, datum->bytes, length), datum->type->size + 1);

@@ -41,7 +41,7 @@ static int64_t read_scalar(const struct dumper *dumper, const struct member *mem
     uint64_t value = 0;
     for (uint64_t i = 0; i < bits; i++)
         value |= (uint64_t)!is_zero(dumper, member->bit_offset + i, 1) << i;
-    bool is_negative = member->type->is_signed && bits < 64 && value >> (bits - 1);
+    bool is_negative = member->type->is_signed && bits < 64 && value << 1 >> bits;
     return (int64_t)(is_negative ? value | UINT64_MAX << bits : value);
 }
 

@@ -69,13 +69,12 @@ static struct datum decode(struct decoder *decoder, const struct field *field, c
     }
     if (node && field->kind == FIELD_CONSTANT) {
         datum.number = node->value;
-        datum.bytes = node->text;
+        datum.bytes = node->kind == NODE_STRING ? node->text : "";
     } else if (field->kind == FIELD_WORD || field->kind == FIELD_KNOWN_STRING) {
         datum.number = *(const int64_t *)bytes;
-        datum.bytes =
-            field->kind == FIELD_WORD ? NULL : (const char *)decoder->state + datum.number;
+        datum.bytes = field->kind == FIELD_WORD ? "" : (const char *)decoder->state + datum.number;
     }
-    if (datum.bytes && field->kind != FIELD_BYTES)
+    if (field->kind != FIELD_BYTES)
         datum.length = strnlen(datum.bytes,
                                field->kind == FIELD_SHORT_STRING ? field->size : datum.type->size);
     else

@@ -65,7 +65,8 @@ def test_scripts_as_editors_save_them(host, saved, flags):
     assert host.run(host.cpctrace, flags, "hello.d", "a b", "0x10").check().stdout == "a b 17\n\n"
 
 
-@pytest.mark.parametrize("options, ending", [("-s", "\n"), ("-w -x strsize=8 -Cs", "\n"), ("-qs", "\r\n")])
+@pytest.mark.parametrize("options, ending", [
+    ("-s", "\n"), ("-w -x strsize=8 -Cs", "\n"), ("-qs", "\r\n")])
 def test_executable_scripts(host, options, ending):
     script = host.scratch / "hello.d"
     script.write_bytes(f"#!{host.cpctrace} {options}\n{HELLO}".replace("\n", ending).encode())
@@ -74,14 +75,15 @@ def test_executable_scripts(host, options, ending):
 
 
 def test_macro_arguments(host):
-    script = 'syscall::$1:entry /0/ { } BEGIN { printf("%s %d %d [%s]", $$2, $3, $4, $$5); exit(0); }'
+    script = """syscall::$1:entry /0/ { }
+        BEGIN { printf("%s %d %d [%s]", $$2, $3, $4, $$5); exit(0); }"""
     assert run_quietly(host, script, "-xdefaultargs", "--", "read", "7", "-3") == "7 -3 0 []\n"
 
 
 def test_the_preprocessor(host):
     (host.scratch / "include").mkdir()
     (host.scratch / "include" / "own.h").write_text("#define TWICE(x) (2 * (x))\n")
-    declarations = "#include <own.h>\n#include <stdint.h>\n#include <sys/stat.h>\n#include <time.h>\n"
+    declarations = "".join(f"#include <{name}.h>\n" for name in ("own", "stdio", "sys/stat"))
     body = "trace(TWICE(N) + sizeof(struct timespec) + S_ISDIR(0040000))"
     assert begin(host, body, "-C", "-DN=21", "-Iinclude", declarations=declarations) == "59"
 
@@ -100,7 +102,7 @@ def test_listing(host):
 
 
 def test_descriptions_that_match_nothing_need_z(host):
-    assert run_quietly(host, "syscall::nothing:entry { trace(1); } BEGIN { exit(0); }", "-Z") == "\n"
+    assert begin(host, "trace(2)", "-Z", declarations="syscall::no:entry { trace(1); }") == "2"
 
 
 def test_the_command_runs_only_when_tracing(host):
@@ -150,7 +152,8 @@ def test_after_kill_9_nothing_stays_attached_or_stopped(host, probe):
     """At BEGIN the command is still held; later it is running."""
     result = host.trace(f"""
         cpc:::page_faults-all-1000, syscall::getppid:entry {{ n++; }}
-        {probe} {{ system("echo %d; grep -h ^prog_id /proc/%d/fdinfo/*; kill -9 %d", $target, $pid, $pid); }}
+        {probe} {{ system("echo %d; grep -h ^prog_id /proc/%d/fdinfo/*; kill -9 %d",
+                          $target, $pid, $pid); }}
         """, "-qw", "-c", "sh -c 'exec sleep 1000 >&- 2>&-'")
     assert result.status == 128 + 9
     (pid,), *programs = rows(result.stdout)

@@ -24,7 +24,8 @@ FAULTS = [
 
 
 def test_each_kind_of_fault(machine):
-    clauses = "".join(f'BEGIN {{ trace("lost"); {body}; trace("lost"); }}\n' for body, _, _ in FAULTS)
+    clauses = "".join(f'BEGIN {{ trace("lost"); {body}; trace("lost"); }}\n'
+                      for body, _, _ in FAULTS)
     result = machine.trace(f"""{clauses}
         int zero, list[4]; self string unset;
         ERROR {{ printf("%s %d %d\\n", probename, arg2, arg4); }}

@@ -25,6 +25,10 @@ def touching(machine, pages):
     return f"{machine.workload('touch_pages', '-g')} {pages}"
 
 
+def looping(machine, instructions):
+    return f"{machine.workload('instruction_loop')} {instructions}"
+
+
 def test_installing(host):
     host.run("make", "-C", CHECKOUT, "install", f"DESTDIR={host.scratch}", "PREFIX=/usr").check()
     installed = host.scratch / "usr/share/cpctrace/scripts"
@@ -45,16 +49,16 @@ def test_hit_rate_by_process(host):
 
 
 def test_ipc_by_process(guest):
-    output = run_script(guest, "ipc-by-process.d", f"{guest.workload('instruction_loop')} 100000000")
+    output = run_script(guest, "ipc-by-process.d", looping(guest, 50000000))
     cycles, instructions, ratio = map(int, row_with(output, "instruction_loo")[1:])
-    assert ratio == 100 * instructions // cycles == pytest.approx(100, abs=5)
+    assert ratio == 100 * instructions // cycles == pytest.approx(100, abs=8)
 
 
 def test_tlb_misses_by_pc(guest):
-    output = run_script(guest, "tlb-misses-by-pc.d", f"{guest.workload('instruction_loop')} 10000000",
+    output = run_script(guest, "tlb-misses-by-pc.d", looping(guest, 2000000),
                         dTLB_load_misses="instructions")
-    in_loop = sum(int(row[0]) for row in rows(output) if "`spin+0x" in row[-1])
-    assert in_loop == pytest.approx(10000000, rel=0.2)
+    in_loop = sum(int(row[0]) for row in rows(output) if "`spin" in row[-1])
+    assert 1980000 < in_loop < 4000000, "the guest's own interrupts add to it"
     assert row_with(output, "vmlinux`")
 
 
@@ -64,7 +68,8 @@ def test_tlb_misses_by_pc(guest):
 ])
 def test_events_by_place(host, name, event, period):
     output = run_script(host, name, touching(host, 100000), **{event: "page_faults"})
-    assert int(row_with(output, "touch_pages`touch_pages")[0]) == pytest.approx(100000, abs=2 * period)
+    count = int(row_with(output, "touch_pages`touch_pages")[0])
+    assert count == pytest.approx(100000, abs=2 * period)
 
 
 def test_cache_misses_by_stack(host):

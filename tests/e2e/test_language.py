@@ -67,9 +67,9 @@ def test_kernel_symbols(machine):
 
 
 def test_clocks(host):
-    result = host.shell("date +%s; cpctrace -qn 'BEGIN { t = timestamp; } BEGIN { "
-                        'printf("%d %d\\n", walltimestamp / 1000000000, timestamp == t); exit(0); }\'; '
-                        "date +%s").check()
+    result = host.shell("""date +%s; cpctrace -qn 'BEGIN { t = timestamp; }
+        BEGIN { printf("%d %d", walltimestamp / 1000000000, timestamp == t); exit(0); }'
+        date +%s""").check()
     before, wall, is_constant, after = map(int, result.stdout.split())
     assert before <= wall <= after and is_constant
 

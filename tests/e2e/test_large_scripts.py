@@ -11,6 +11,7 @@ def test_five_thousand_statements(host):
 def test_jumps_across_a_long_clause(machine):
     filler = "n = n + 1;" * 600
     result = machine.trace(f"""
+        int n;
         syscall::lseek:entry /pid == $target && arg1 != 1/ {{
             if (arg1 == 2) {{ {filler} }} else {{ n += 10 / arg1; {filler} {filler} }}
             @[stack()] = count();
@@ -31,8 +32,9 @@ def test_eight_long_strings_in_one_printf(machine):
     texts = [letter * 1024 for letter in "abcdefgh"]
     body = "".join(f's{n} = "{text}";' for n, text in enumerate(texts))
     arguments = ", ".join(f"s{n}" for n in range(8))
-    assert begin(machine, f'{body} printf("{"%s" * 8}", {arguments})', "-xstrsize=1k") == "".join(texts)
+    output = begin(machine, f'{body} printf("{"%s" * 8}", {arguments})', "-xstrsize=1k")
+    assert output == "".join(texts)
 
 
 def test_a_thousand_clauses(host):
-    assert run_quietly(host, "BEGIN /pid/ { n++; }" * 1000 + "BEGIN { trace(n); exit(0); }") == "1000\n"
+    assert begin(host, "trace(n)", declarations="BEGIN /pid/ { n++; }" * 1000) == "1000"

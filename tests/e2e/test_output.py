@@ -34,7 +34,8 @@ def test_probes_are_named_unless_quiet(host):
     assert result.stderr == "cpctrace: description 'BEGIN' matched 5 probes\n"
     line = f"  C      1 {':BEGIN':>32} "
     assert re.sub(r"(?m)^ *\d+ ", "  C ", result.stdout).split("\n") == [
-        "CPU     ID                    FUNCTION:NAME", f"{line} {7:10}  {'a':33}", line, line, "", ""]
+        "CPU     ID                    FUNCTION:NAME",
+        f"{line} {7:10}  {'a':33}", line, line, "", ""]
 
 
 def test_flow_indentation(host):
@@ -46,10 +47,12 @@ def test_flow_indentation(host):
 def test_tracemem_and_print(host):
     declarations = "struct s { char name[4]; int zero; enum { NO, YES } is; short *p; } s;"
     fill = 's.name = "ab"; s.is = YES; s.p = (short *)16;'
-    assert begin(host, f"{fill} tracemem(s.name, 12, 10)", declarations=declarations).split("\n") == [
+    dumped = begin(host, f"{fill} tracemem(s.name, 12, 10)", declarations=declarations)
+    assert dumped.split("\n") == [
         "", "             0  1  2  3  4  5  6  7  8  9  a  b  c  d  e  f  0123456789abcdef",
         "         0: 61 62 00 00 00 00 00 00 01 00                    ab........", ""]
-    assert [line[44:] for line in begin(host, f"{fill} print(s)", declarations=declarations).split("\n")] == [
+    printed = begin(host, f"{fill} print(s)", declarations=declarations)
+    assert [line[44:] for line in printed.split("\n")] == [
         "", "(struct s) {", " .name = (char [4]) [", "  (char)'a',", "  (char)'b',", " ],",
         " .is = (enum)YES,", " .p = (short *)0x10,", "}", ""]
 
@@ -85,15 +88,16 @@ def test_raise_signals_the_traced_process(machine):
 
 
 def test_stop_stops_the_traced_process(host):
-    output = run_quietly(host, f"""{SEEK} {{ stop(); system("until grep -q stopped /proc/%d/status; "
-        "do sleep 0.01; done; echo stopped; kill -CONT %d", pid, pid); }}""", "-w", *seeking(host, 1))
+    output = run_quietly(host, f"""{SEEK} {{ stop();
+        system("until grep -q stopped /proc/%d/status; do sleep 0.01; done", pid);
+        system("echo stopped; kill -CONT %d", pid); }}""", "-w", *seeking(host, 1))
     assert output == "stopped\n\n"
 
 
 def test_output_files(host):
     (host.scratch / "out").write_text("earlier\n")
-    assert run_quietly(host, """BEGIN { trace("a"); freopen("part%d", 1); trace("lost"); ftruncate();
-        trace("b"); freopen(""); trace("c"); exit(0); }""", "-w", "-o", "out") == ""
+    assert run_quietly(host, """BEGIN { trace("a"); freopen("part%d", 1); trace("lost");
+        ftruncate(); trace("b"); freopen(""); trace("c"); exit(0); }""", "-w", "-o", "out") == ""
     assert (host.scratch / "out").read_text() == "earlier\nac\n"
     assert (host.scratch / "part1").read_text() == "b"
 

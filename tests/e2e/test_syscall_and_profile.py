@@ -3,7 +3,8 @@ from scripts import SEEK, rows, run_quietly, seeking
 
 def test_arguments_results_and_errno(machine):
     output = run_quietly(machine, f"""
-        {SEEK} {{ printf("%d %d %d %d %d %d %d\\n", arg0, arg1, arg2, arg3, arg4, args[5], errno); }}
+        {SEEK} {{ printf("%d %d %d %d %d %d %d\\n", arg0, arg1, arg2, arg3, arg4, args[5],
+                         errno); }}
         syscall::lseek:return /pid == $target/ {{ printf("%d %d\\n", arg0, errno == EBADF); }}
         """, *seeking(machine, 2))
     assert output == "-1 0 0 4 5 6 0\n-1 1\n-1 1 0 4 5 6 0\n-1 1\n\n"
