@@ -158,7 +158,7 @@ ROUTINE uint64_t unwind_undo_probe(uint64_t place)
     uint64_t *registers = work->request.walk.registers;
     uint64_t thread = FIELD(bpf_get_current_task(), TASK_PROBES);
     uint64_t into_slot = registers[UNWIND_PC] - FIELD(thread, PROBES_SLOT);
-    if (FIELD(thread, PROBES_ACTIVE) && into_slot < STEP_SLOT_SIZE)
+    if (into_slot < STEP_SLOT_SIZE)
         return FIELD(thread, PROBES_ADDRESS) + into_slot;
     /* The list runs from the innermost call out, as we do. */
     uint64_t sp_at_entry = registers[UNWIND_SP] - (UNWIND_ARM64 ? 0 : 8);

@@ -36,7 +36,6 @@ static const struct field {
     {"UNWIND_MM_PROBES", {"mm.uprobes_state.xol_area"}, true},
     {"UNWIND_PROBES_PAGE", {"mm.uprobes_state.xol_area.vaddr"}, true},
     {"UNWIND_TASK_PROBES", {"utask"}, true},
-    {"UNWIND_PROBES_ACTIVE", {"utask.active_uprobe"}, true},
     {"UNWIND_PROBES_SLOT", {"utask.xol_vaddr"}, true},
     {"UNWIND_PROBES_ADDRESS", {"utask.vaddr"}, true},
     {"UNWIND_PROBES_RETURNS", {"utask.return_instances"}, true},

@@ -46,9 +46,9 @@ def test_two_programs_at_one_address(machine):
 def test_two_libraries_at_one_address(machine):
     install(machine, "one.so", "first", "-shared", "-fPIC")
     install(machine, "two.so", "other", "-shared", "-fPIC")
-    result = machine.trace(f"""
-        syscall::getppid:entry /pid == $target/ {{ @[ustack(2)] = count(); }}
-        END {{ printa("%k=%@d\\n", @); }}""",
+    result = machine.trace("""
+        syscall::getppid:entry /pid == $target/ { @[ustack(2)] = count(); }
+        END { printa("%k=%@d\\n", @); }""",
                            "-q", "-c", f"{machine.workload('swap_plugins')} ./one.so ./two.so")
     assert result.check().number("same_place") == 2
     assert re.findall(r"(\w+\.so`\w+)\S*\s+=(\d+)", result.stdout) == [
