@@ -1,6 +1,17 @@
-/* Each command takes its own arguments, with its name as argv[0], and returns the exit status. */
+/*
+ * Each command takes its own arguments, with its name as argv[0], and returns the exit status.
+ * To add one, declare it here and give it a row in commands.c.
+ */
 #pragma once
 
 enum { EXIT_USAGE = 2 };
 
+/* Runs the command that argv[1] names, or else a D script. */
+int commands_dispatch(int argc, char **argv);
+
+/* Prints a line for each command, for --help. */
+void commands_print_summaries(void);
+
 int command_trace(int argc, char **argv);
+
+int command_events(int argc, char **argv);

@@ -2,5 +2,5 @@
 
 int main(int argc, char **argv)
 {
-    return command_trace(argc, argv);
+    return commands_dispatch(argc, argv);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "commands/arguments.h"
 #include "commands/commands.h"
 #include "trace/session.h"
 
@@ -109,11 +110,8 @@ static bool apply_option(struct command_line *line, int option, const char *spel
     case 'V':
         line->text_to_show = option == 'h' ? usage : "cpctrace " CPCTRACE_VERSION "\n";
         return true;
-    case ':':
-        return fail(error, "-%c needs an argument", optopt);
     default:
-        return optopt ? fail(error, "there is no option -%c", optopt)
-                      : fail(error, "there is no option %s", spelling);
+        return arguments_fail_option(option, spelling, error);
     }
 }
 
@@ -166,8 +164,12 @@ static int run(struct command_line *line, GPtrArray *arguments)
         diagnose("%s\nSee cpctrace --help.", error->message);
         return EXIT_USAGE;
     }
-    if (line->text_to_show)
-        return fputs(line->text_to_show, stdout) == EOF ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (line->text_to_show) {
+        fputs(line->text_to_show, stdout);
+        if (line->text_to_show == usage)
+            commands_print_summaries();
+        return fflush(stdout) == EOF ? EXIT_FAILURE : EXIT_SUCCESS;
+    }
     int status;
     if (session_run(&line->request, &status, &error))
         return status;

@@ -1,8 +1,8 @@
 /* Carries out what the records say: printing, and the actions on aggregations and the rest. */
 #pragma once
 
+#include "output/output.h"
 #include "trace/conversions.h"
-#include "trace/output.h"
 #include "trace/speculations.h"
 #include "trace/tables.h"
 

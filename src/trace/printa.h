@@ -1,7 +1,7 @@
 #pragma once
 
+#include "output/output.h"
 #include "trace/conversions.h"
-#include "trace/output.h"
 #include "trace/table.h"
 
 /* Prints tables with the same keys side by side; without a format, in DTrace's default layout. */

@@ -1,9 +1,9 @@
 /* The life of a compiled script, from loading it to its last output. */
 #pragma once
 
+#include "output/output.h"
 #include "providers/catalog.h"
 #include "trace/namer.h"
-#include "trace/output.h"
 #include "trace/target.h"
 
 struct run_parts {

@@ -1,0 +1,27 @@
+#include "commands/commands.h"
+
+#include <glib.h>
+#include <stdio.h>
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"events", command_events, "list what can be counted"},
+};
+
+int commands_dispatch(int argc, char **argv)
+{
+    for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(commands); i++)
+        if (g_str_equal(argv[1], commands[i].name))
+            return commands[i].run(argc - 1, argv + 1);
+    return command_trace(argc, argv);
+}
+
+void commands_print_summaries(void)
+{
+    puts("\nCommands, each with a --help of its own: cpctrace COMMAND [OPTION]...");
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        printf("  %-12s %s\n", commands[i].name, commands[i].summary);
+}

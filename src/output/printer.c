@@ -1,0 +1,139 @@
+#include "output/printer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/arena.h"
+#include "output/formats.h"
+#include "output/output.h"
+
+static const struct format {
+    const char *name;
+    void (*append_rows)(GString *out, struct sheet *sheet, struct position position);
+    void (*append_ending)(GString *out, const GPtrArray *notes, bool follows_sheet);
+} formats[] = {
+    {"text", text_append_rows, text_append_ending},
+    {"csv", csv_append_rows, NULL},
+    {"json", json_append_rows, json_append_ending},
+    {"prometheus", prometheus_append_rows, NULL},
+};
+
+struct printer {
+    struct format format;
+    struct output *output;
+    char *replaced_path; /* if each flush replaces a file, rather than writing to the output */
+    bool omits_header;
+    char *sheet_name;
+    bool sheet_has_rows;
+    struct sheet *notes;
+};
+
+/* Renaming over a device or a link would destroy it. NULL if the path is not an ordinary file's. */
+static char *replaceable_path(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return g_strdup(path);
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? realpath(path, NULL) : NULL;
+}
+
+static struct output *open_output(const char *path, const char *replaced_path, GError **error)
+{
+    if (replaced_path) {
+        g_autofree char *folder = g_path_get_dirname(replaced_path);
+        if (access(folder, W_OK) == 0)
+            return output_open(NULL, error);
+        fail_errno(error, errno, "cannot write %s in %s", path, folder);
+        return NULL;
+    }
+    struct output *output = output_open(path, error);
+    if (output && path && !output_truncate(output, error))
+        g_clear_pointer(&output, output_free);
+    return output;
+}
+
+struct printer *printer_open(const struct print_options *options, GError **error)
+{
+    const struct format *format = formats;
+    while (format < formats + G_N_ELEMENTS(formats) && !print_format_is(options, format->name))
+        format++;
+    if (format == formats + G_N_ELEMENTS(formats)) {
+        fail(error, "a table cannot be printed as %s", options->format);
+        return NULL;
+    }
+    g_autofree char *replaced_path = options->path && print_format_is(options, "prometheus")
+                                         ? replaceable_path(options->path)
+                                         : NULL;
+    struct output *output = open_output(options->path, replaced_path, error);
+    if (!output)
+        return NULL;
+    struct printer *printer = g_new(struct printer, 1);
+    *printer = (struct printer){.format = *format,
+                                .output = output,
+                                .replaced_path = g_steal_pointer(&replaced_path),
+                                .omits_header = options->omits_header,
+                                .notes = sheet_new("notes")};
+    if (options->omits_header && print_format_is(options, "text"))
+        printer->format.append_ending = NULL;
+    return printer;
+}
+
+void printer_add(struct printer *printer, struct sheet *sheet)
+{
+    bool starts_sheet = g_strcmp0(printer->sheet_name, sheet->name) != 0;
+    struct position position = {.starts_sheet = starts_sheet,
+                                .follows_sheet = printer->sheet_name,
+                                .follows_row = !starts_sheet && printer->sheet_has_rows,
+                                .omits_header = printer->omits_header};
+    printer->format.append_rows(printer->output->text, sheet, position);
+    printer->sheet_has_rows = position.follows_row || sheet_row_count(sheet);
+    if (starts_sheet) {
+        g_free(printer->sheet_name);
+        printer->sheet_name = g_strdup(sheet->name);
+    }
+    sheet_clear_rows(sheet);
+
+    guint known = printer->notes->notes->len;
+    FOR_EACH(char, note, sheet->notes)
+        sheet_note(printer->notes, "%s", note);
+    g_ptr_array_set_size(sheet->notes, 0);
+    for (; !printer->format.append_ending && known < printer->notes->notes->len; known++)
+        diagnose("%s", (char *)printer->notes->notes->pdata[known]);
+}
+
+bool printer_flush(struct printer *printer, GError **error)
+{
+    GString *text = printer->output->text;
+    if (!printer->replaced_path || !text->len)
+        return output_flush(printer->output, error);
+    /* The temporary name does not end in .prom, so a collector never reads half a file. */
+    bool is_written = g_file_set_contents_full(printer->replaced_path, text->str, text->len,
+                                               G_FILE_SET_CONTENTS_CONSISTENT, 0666, error);
+    g_string_truncate(text, 0);
+    return is_written;
+}
+
+bool printer_close(struct printer *printer, GError **error)
+{
+    if (printer->format.append_ending)
+        printer->format.append_ending(printer->output->text, printer->notes->notes,
+                                      printer->sheet_name);
+    bool is_written = printer_flush(printer, error);
+    output_free(printer->output);
+    sheet_free(printer->notes);
+    g_free(printer->replaced_path);
+    g_free(printer->sheet_name);
+    g_free(printer);
+    return is_written;
+}
+
+bool print_sheet(const struct print_options *options, struct sheet *sheet, GError **error)
+{
+    struct printer *printer = printer_open(options, error);
+    if (!printer)
+        return false;
+    printer_add(printer, sheet);
+    return printer_close(printer, error);
+}
