@@ -22,7 +22,7 @@ static const char script[] =
     "  @q[\"b\", 2] = quantize(-1); trunc(@q, 1); clear(@q); trunc(@q); printa(\"%s %d %@d\\n\", @a);\n"
     "  id_ = speculation();\n"
     "}\n"
-    "BEGIN { speculate(id_); trace(sizeof(struct s) > offsetof(struct s, bits)); }\n"
+    "BEGIN { speculate(id_); trace(sizeof(struct s) > offsetof(struct s, name)); }\n"
     "BEGIN { commit(id_); }\n"
     "syscall::*read*:entry, BEGIN /probename == \"BEGIN\"/ { exit(0); }\n";
 
