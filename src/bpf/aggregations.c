@@ -124,11 +124,6 @@ ROUTINE uint64_t aggregation_find(uint64_t self, uint64_t key, uint64_t end, uin
     return aggregation_add_entry(self, half, hash, key, value_size);
 }
 
-ROUTINE uint64_t aggregation_sum(uint64_t value, uint64_t addend)
-{
-    return *(uint64_t *)aggregated_at(value) += addend;
-}
-
 /* min() and max() both keep the greatest of an encoding that starts from zero. */
 ROUTINE uint64_t aggregation_keep_greater(uint64_t value, uint64_t encoded)
 {

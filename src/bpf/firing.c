@@ -3,14 +3,14 @@
 
 enum { WAKE_NEVER = 1, WAKE_NOW = 2, SUBMIT_TRIES = 4 };
 
-/* A free slot of this CPU, or 0. Taking it is a full barrier, which cpctrace relies on. */
-ROUTINE uint64_t firing_enter(void)
+/* A free slot among those after a CPU's first, or 0. */
+ROUTINE uint64_t firing_take_other_slot(uint64_t self)
 {
-    uint64_t size = CONSTANT(SLOT_SIZE);
-    uint64_t self = CONSTANT(SLOTS) + bpf_get_smp_processor_id() * size * SLOTS_PER_CPU;
-    for (int i = 0; i < SLOTS_PER_CPU; i++, self += size)
+    for (int i = 1; i < SLOTS_PER_CPU; i++) {
+        self += CONSTANT(SLOT_SIZE);
         if (!__sync_lock_test_and_set((uint64_t *)aligned_at(self), 1))
             return self;
+    }
     count_drop(DROP_FIRING);
     return 0;
 }
@@ -38,14 +38,6 @@ ROUTINE uint64_t firing_submit(uint64_t self)
             return 0;
     count_drop(DROP_RECORD);
     return 0;
-}
-
-ROUTINE uint64_t firing_timestamp(uint64_t self)
-{
-    struct slot *slot = slot_at(self);
-    if (!slot->timestamp)
-        slot->timestamp = bpf_ktime_get_ns();
-    return slot->timestamp;
 }
 
 ROUTINE uint64_t subroutine_rand(uint64_t self)

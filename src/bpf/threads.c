@@ -48,18 +48,22 @@ ROUTINE uint64_t thread_claim(uint64_t task)
     return 0;
 }
 
-/* The task's block, or 0. */
-ROUTINE uint64_t thread_find(uint64_t task, uint64_t creates)
+INLINE uint64_t find_block(uint64_t task, uint64_t creates)
 {
     int64_t cell = find_cell(task);
     return cell >= 0 ? block_of(cell) : creates ? thread_claim(task) : 0;
 }
 
+/* The task's block, or 0. */
+ROUTINE uint64_t thread_find(uint64_t task, uint64_t creates)
+{
+    return find_block(task, creates);
+}
+
 INLINE uint64_t current_block(uint64_t self, uint64_t creates, uint64_t otherwise)
 {
     struct slot *slot = slot_at(self);
-    if (!slot->thread)
-        slot->thread = thread_find(bpf_get_current_task(), creates);
+    slot->thread = find_block(bpf_get_current_task(), creates);
     return slot->thread ? slot->thread : otherwise;
 }
 

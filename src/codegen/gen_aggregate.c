@@ -58,8 +58,10 @@ static void gen_update(struct generator *g, const struct aggregation *aggregatio
     } else if (aggregation_has_moments(aggregation)) {
         ir_call(ir, "aggregation_moments", entry, amount, gen_weight(g, aggregation));
     } else {
-        ir_call(ir, "aggregation_sum", entry,
-                ir_compute(ir, BPF_MUL, amount, gen_weight(g, aggregation)));
+        struct operand sum =
+            ir_masked_pointer(ir, LINKED("AGGREGATIONS"), entry, LINKED("AGGREGATIONS_MASK"));
+        amount = ir_compute(ir, BPF_MUL, amount, gen_weight(g, aggregation));
+        ir_set(ir, sum, ir_compute(ir, BPF_ADD, ir_get(ir, sum), amount));
     }
 }
 

@@ -34,8 +34,7 @@ struct spot gen_array_key(struct generator *g, const struct node *element)
     struct spot next = spot_plus(key, WORD);
     spot_set_word(g, key, NUMBER(element->variable->index));
     if (element->variable->scope == SCOPE_THREAD) {
-        struct spot header =
-            spot_in_state(ir_call(g->ir, "thread_to_write", gen_self(g), NUMBER(1)));
+        struct spot header = gen_thread_block(g, NUMBER(1));
         spot_set_word(g, next, ir_get(g->ir, spot_pointer(g, header)));
         next.offset += WORD;
     }

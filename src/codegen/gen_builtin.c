@@ -1,7 +1,7 @@
 /* Built-in variables and subroutines. */
 #include "codegen/generator.h"
 
-enum { WORD = sizeof(uint64_t), TASK_NAME_SIZE = 16 };
+enum { WORD = sizeof(uint64_t) };
 
 static struct operand row_field(struct generator *g, int32_t offset)
 {
@@ -37,12 +37,37 @@ struct operand gen_process_identity(struct generator *g)
     return ir_call(g->ir, "process_identity", high_half(g, gen_process_ids(g->image, g->ir)));
 }
 
+/* The helper is three calls deep, which pays for reading the kernel's types only at high rates. */
+void gen_task_name(struct generator *g, struct spot to)
+{
+    struct ir *ir = g->ir;
+    bool is_hot = g->site && g->site->rate >= SITE_UNLIMITED_RATE;
+    int64_t offset = is_hot ? kernel_member_offset(g->program->kernel, "task_struct", "comm") : -1;
+    if (offset < 0) {
+        ir_helper(ir, get_current_comm, spot_pointer(g, to), NUMBER(TASK_NAME_SIZE));
+        return;
+    }
+    struct operand task = ir_track(ir, ir_helper(ir, get_current_task_btf, NO_OPERAND));
+    for (int done = 0; done < TASK_NAME_SIZE; done += WORD)
+        spot_set_word(g, spot_plus(to, done), ir_load(ir, task, (int32_t)offset + done, WORD));
+}
+
 static struct operand gen_execname(struct generator *g)
 {
     struct spot name = spot_temporary(g, TASK_NAME_SIZE);
-    ir_helper(g->ir, get_current_comm, spot_pointer(g, name),
-              NUMBER(MIN(TASK_NAME_SIZE, g->program->options->strsize + 1)));
+    gen_task_name(g, name);
+    ir_store(g->ir, spot_pointer(g, name), MIN(TASK_NAME_SIZE - 1, g->program->options->strsize), 1,
+             NUMBER(0));
     return spot_offset(g, name);
+}
+
+static struct operand gen_timestamp(struct ir *ir)
+{
+    unsigned known = ir_label(ir);
+    ir_jump_if(ir, BPF_JNE, ir_get(ir, SLOT_FIELD(timestamp)), NUMBER(0), known);
+    ir_set(ir, SLOT_FIELD(timestamp), ir_helper(ir, ktime_get_ns, NO_OPERAND));
+    ir_place(ir, known);
+    return ir_get(ir, SLOT_FIELD(timestamp));
 }
 
 static struct operand gen_stack_depth(struct generator *g, bool is_user)
@@ -122,7 +147,7 @@ struct operand gen_builtin(struct generator *g, const struct node *node)
     case BUILTIN_WALLTIMESTAMP:
         break;
     }
-    struct operand now = ir_call(ir, "firing_timestamp", gen_self(g));
+    struct operand now = gen_timestamp(ir);
     if (node->builtin == BUILTIN_TIMESTAMP)
         return now;
     return ir_compute(ir, BPF_ADD, now, ir_get(ir, CONTROL_FIELD(wall_clock_offset)));

@@ -157,6 +157,23 @@ static void gen_clauses(struct generator *g, GPtrArray *clauses, GHashTable *col
     ir_place(g->ir, done);
 }
 
+/* The CPU's first slot is nearly always free. Taking one is a full barrier, which cpctrace relies
+ * on. */
+static void take_slot(struct ir *ir, unsigned ignore)
+{
+    unsigned taken = ir_label(ir);
+    struct operand cpu = ir_helper(ir, get_smp_processor_id, NO_OPERAND);
+    struct operand self = ir_compute(
+        ir, BPF_ADD, ir_compute(ir, BPF_MUL, cpu, LINKED("CPU_SLOTS_SIZE")), LINKED("SLOTS"));
+    struct operand was_busy =
+        ir_atomic(ir, BPF_XCHG, ir_state_pointer(ir, self, true), 0, WORD, NUMBER(1));
+    ir_jump_if(ir, BPF_JEQ, was_busy, NUMBER(0), taken);
+    ir_move(ir, self, ir_call(ir, "firing_take_other_slot", self));
+    ir_jump_if(ir, BPF_JEQ, self, NUMBER(0), ignore);
+    ir_place(ir, taken);
+    ir_add(ir, (struct ir_instruction){IR_USE_SLOT, .in = {self}});
+}
+
 static void leave_slot(struct generator *g)
 {
     struct ir *ir = g->ir;
@@ -223,9 +240,7 @@ static void gen_firing(struct generator *g, struct site *site, unsigned ignore)
     struct operand row = NO_OPERAND;
     struct operand index = select_probe(g, site, &rows, only_index, ignore, &row);
 
-    struct operand self = ir_call(ir, "firing_enter", NO_OPERAND);
-    ir_jump_if(ir, BPF_JEQ, self, NUMBER(0), ignore);
-    ir_add(ir, (struct ir_instruction){IR_USE_SLOT, .in = {self}});
+    take_slot(ir, ignore);
     unsigned done = ir_label(ir);
     if (!site->is_on_request)
         ir_jump_if(ir, BPF_JEQ, ir_get(ir, CONTROL_FIELD(is_active)), NUMBER(0), done);

@@ -1,7 +1,7 @@
 /* Writing fields, as codegen/actions.h describes them. */
 #include "codegen/generator.h"
 
-enum { WORD = sizeof(uint64_t), TASK_NAME_SIZE = 16 };
+enum { WORD = sizeof(uint64_t) };
 
 static bool is_literal(const struct node *node)
 {
@@ -119,7 +119,7 @@ void tuple_add(struct generator *g, struct tuple *tuple, const struct node *valu
         break;
     }
     case FIELD_SHORT_STRING:
-        ir_helper(g->ir, get_current_comm, spot_pointer(g, tuple->next), NUMBER(field.size));
+        gen_task_name(g, tuple->next);
         tuple->next.offset += field.size;
         break;
     case FIELD_BYTES:

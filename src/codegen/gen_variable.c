@@ -15,6 +15,18 @@ static bool is_dynamic(const struct variable *variable)
 }
 
 /* `creates` is NO_OPERAND to read; else a thread without a block gets one, unless it is zero. */
+struct spot gen_thread_block(struct generator *g, struct operand creates)
+{
+    struct ir *ir = g->ir;
+    unsigned known = ir_label(ir);
+    struct operand block = ir_get(ir, SLOT_FIELD(thread));
+    ir_jump_if(ir, BPF_JNE, block, NUMBER(0), known);
+    const char *routine = creates.kind == OPERAND_NONE ? "thread_to_read" : "thread_to_write";
+    ir_move(ir, block, ir_call(ir, routine, gen_self(g), creates));
+    ir_place(ir, known);
+    return spot_in_state(block);
+}
+
 static struct spot variable_spot(struct generator *g, const struct variable *variable,
                                  struct operand creates)
 {
@@ -23,8 +35,7 @@ static struct spot variable_spot(struct generator *g, const struct variable *var
         return (struct spot){REGION_SLOT, .offset = offset};
     if (variable->scope == SCOPE_GLOBAL)
         return spot_plus(spot_in_state(NUMBER(0)), offset);
-    const char *routine = creates.kind == OPERAND_NONE ? "thread_to_read" : "thread_to_write";
-    return spot_plus(spot_in_state(ir_call(g->ir, routine, gen_self(g), creates)), offset);
+    return spot_plus(gen_thread_block(g, creates), offset);
 }
 
 struct spot gen_variable(struct generator *g, const struct node *node)

@@ -9,7 +9,7 @@
 #include "bpf/faults.h"
 #include "codegen/image.h"
 
-enum { VARIABLES_SIZE_LIMIT = 4 << 20 };
+enum { VARIABLES_SIZE_LIMIT = 4 << 20, TASK_NAME_SIZE = 16 };
 
 enum region {
     REGION_SLOT,   /* `offset` in the slot */
@@ -124,6 +124,7 @@ struct spot spot_writable(struct generator *g, struct spot spot, uint64_t size,
 struct operand gen_self(struct generator *g);
 
 /* gen_variable.c */
+struct spot gen_thread_block(struct generator *g, struct operand creates);
 struct spot gen_variable(struct generator *g, const struct node *node);  /* to read */
 struct spot gen_addressed(struct generator *g, const struct node *node); /* to point to */
 struct operand gen_string_variable(struct generator *g, const struct node *node);
@@ -149,6 +150,7 @@ struct operand gen_array_add(struct generator *g, const struct node *element, st
 
 /* gen_builtin.c */
 struct operand gen_builtin(struct generator *g, const struct node *node);
+void gen_task_name(struct generator *g, struct spot to);
 struct operand gen_probe_id(struct generator *g);
 struct operand gen_process_identity(struct generator *g);
 struct operand gen_subroutine(struct generator *g, const struct node *call);

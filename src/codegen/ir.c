@@ -157,13 +157,19 @@ void ir_set(struct ir *ir, struct operand pointer, struct operand value)
     ir_store(ir, pointer, 0, sizeof(uint64_t), value);
 }
 
+struct operand ir_masked_pointer(struct ir *ir, struct operand memory, struct operand offset,
+                                 struct operand mask)
+{
+    struct operand bounded = ir_track(ir, ir_compute(ir, BPF_AND, offset, mask));
+    return ir_track(ir, ir_compute(ir, BPF_ADD, bounded, memory));
+}
+
 struct operand ir_state_pointer(struct ir *ir, struct operand offset, bool is_word)
 {
     if (offset.kind == OPERAND_NUMBER)
         return STATE(offset.value);
-    struct operand mask = LINKED(is_word ? "STATE_WORD_MASK" : "STATE_MASK");
-    struct operand bounded = ir_track(ir, ir_compute(ir, BPF_AND, offset, mask));
-    return ir_track(ir, ir_compute(ir, BPF_ADD, bounded, STATE(0)));
+    return ir_masked_pointer(ir, STATE(0), offset,
+                             LINKED(is_word ? "STATE_WORD_MASK" : "STATE_MASK"));
 }
 
 struct operand ir_read_kernel(struct ir *ir, struct operand address, int32_t offset, unsigned size)

@@ -113,6 +113,9 @@ struct operand ir_atomic(struct ir *ir, int code, struct operand pointer, int32_
 struct operand ir_get(struct ir *ir, struct operand pointer);
 void ir_set(struct ir *ir, struct operand pointer, struct operand value);
 
+struct operand ir_masked_pointer(struct ir *ir, struct operand memory, struct operand offset,
+                                 struct operand mask);
+
 /* A pointer for an offset into the state. Atomic operations need it to be of a whole word. */
 struct operand ir_state_pointer(struct ir *ir, struct operand offset, bool is_word);
 

@@ -9,7 +9,7 @@ enum {
     STATE_SIZE_LIMIT = 1 << 28,
     /* Spare strings also hold network addresses; appending a string writes a word past its end. */
     STRING_SLACK = 32,
-    FEWEST_THREAD_BLOCKS = 2048,
+    FEWEST_THREAD_BLOCKS = 32768,
     DEFAULT_THREAD_MEMORY = 16 << 20,
     MOST_FUNCTIONS = 180, /* of the kernel's 256; the rest are for routines */
 };
@@ -108,6 +108,7 @@ static void define_layout(const struct image *image, struct linker *linker, uint
         {"LOCALS_SIZE", layout->locals_size},
         {"SLOTS", layout->slots},
         {"SLOT_SIZE", layout->slot_size},
+        {"CPU_SLOTS_SIZE", (uint64_t)layout->slot_size * SLOTS_PER_CPU},
         {"SCRATCH_SIZE", layout->scratch_size},
         {"RECORD_HEADER_SIZE", layout->record_header_size},
         {"EPOCHS", layout->epochs},

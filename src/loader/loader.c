@@ -169,10 +169,10 @@ bool loader_run(int program_fd, GError **error)
            fail_refused(error, errno, "run", "a BPF program");
 }
 
-bool loader_attach_tracepoint(struct loader *loader, const char *tracepoint, int program_fd,
-                              GError **error)
+bool loader_attach_tracepoint(struct loader *loader, const char *tracepoint,
+                              struct program_kind kind, int program_fd, GError **error)
 {
-    int link = bpf_raw_tracepoint_open(tracepoint, program_fd);
+    int link = bpf_raw_tracepoint_open(kind.attach_btf_id ? NULL : tracepoint, program_fd);
     if (link < 0)
         return fail_refused(error, errno, "attach to the tracepoint", tracepoint);
     loader_hold_link(loader, link);

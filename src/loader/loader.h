@@ -39,8 +39,8 @@ int loader_program(struct loader *loader, const char *what, struct program_kind 
 /* Runs a raw tracepoint program once, on this thread. */
 bool loader_run(int program_fd, GError **error);
 
-bool loader_attach_tracepoint(struct loader *loader, const char *tracepoint, int program_fd,
-                              GError **error);
+bool loader_attach_tracepoint(struct loader *loader, const char *tracepoint,
+                              struct program_kind kind, int program_fd, GError **error);
 
 /* Takes over a descriptor that keeps a program attached. */
 void loader_hold_link(struct loader *loader, int link_fd);

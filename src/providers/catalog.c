@@ -268,5 +268,6 @@ bool catalog_fire(struct catalog *catalog, uint32_t id, GError **error)
 
 bool catalog_attach_tracepoint(struct catalog *catalog, struct site *site, GError **error)
 {
-    return loader_attach_tracepoint(catalog->loader, site->data, site->program_fd, error);
+    return loader_attach_tracepoint(catalog->loader, site->data, site->kind, site->program_fd,
+                                    error);
 }

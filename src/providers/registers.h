@@ -43,11 +43,11 @@ static inline void jump_if_mode(struct ir *ir, struct operand mode, bool is_user
 #endif
 }
 
-/* Jumps if REGISTER_MODE's value is that of a 32-bit program. */
+/* Jumps if the low 16 bits of REGISTER_MODE are those of a 32-bit program. */
 static inline void jump_if_32_bit(struct ir *ir, struct operand mode, unsigned label)
 {
 #ifdef __x86_64__
-    ir_jump_if(ir, BPF_JEQ, ir_compute(ir, BPF_AND, mode, NUMBER(0xffff)), NUMBER(0x23), label);
+    ir_jump_if(ir, BPF_JEQ, mode, NUMBER(0x23), label);
 #else
     ir_jump_if(ir, BPF_JNE, ir_compute(ir, BPF_AND, mode, NUMBER(0x10)), NUMBER(0), label);
 #endif

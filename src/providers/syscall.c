@@ -2,6 +2,7 @@
  * syscall::NAME:entry and :return, from the two raw tracepoints that all system calls pass. Unlike
  * each call's own tracepoint, those do not make the kernel skip counter probes meanwhile.
  */
+#include <bpf/btf.h>
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -59,9 +60,12 @@ static bool typed_argument(struct catalog *catalog, const struct probe *probe, u
     return index < (is_return(probe) ? 2 : SYSCALL_ARGUMENTS);
 }
 
-static struct operand saved_register(struct ir *ir, int32_t offset, unsigned size)
+/* A program that the kernel knows the types for loads directly, and saves every call a helper. */
+static struct operand saved_register(const struct site *site, struct ir *ir, int32_t offset,
+                                     unsigned size)
 {
-    return ir_read_kernel(ir, ir_load(ir, CONTEXT, TRACED_REGISTERS, WORD), offset, size);
+    struct operand registers = ir_track(ir, ir_load(ir, CONTEXT, TRACED_REGISTERS, WORD));
+    return (site->kind.attach_btf_id ? ir_load : ir_read_kernel)(ir, registers, offset, size);
 }
 
 static struct operand select_entry(struct site *site, struct ir *ir, unsigned ignore)
@@ -73,26 +77,23 @@ static struct operand select_entry(struct site *site, struct ir *ir, unsigned ig
 
 static struct operand select_return(struct site *site, struct ir *ir, unsigned ignore)
 {
-    (void)site;
     (void)ignore;
-    return saved_register(ir, REGISTER_SYSCALL, sizeof(uint32_t));
+    return saved_register(site, ir, REGISTER_SYSCALL, sizeof(uint32_t));
 }
 
 /* 32-bit programs number their calls differently, so theirs would show under wrong names. */
 static void confirm_native(struct site *site, struct ir *ir, struct operand index, unsigned ignore)
 {
-    (void)site;
     (void)index;
-    jump_if_32_bit(ir, saved_register(ir, REGISTER_MODE, WORD), ignore);
+    jump_if_32_bit(ir, saved_register(site, ir, REGISTER_MODE, sizeof(uint16_t)), ignore);
 }
 
 static struct operand entry_argument(struct site *site, struct ir *ir, struct operand index,
                                      unsigned argument)
 {
-    (void)site;
     (void)index;
     static const int32_t registers[] = SYSCALL_ARGUMENT_REGISTERS;
-    return argument < SYSCALL_ARGUMENTS ? saved_register(ir, registers[argument], WORD)
+    return argument < SYSCALL_ARGUMENTS ? saved_register(site, ir, registers[argument], WORD)
                                         : NO_OPERAND;
 }
 
@@ -112,6 +113,15 @@ static struct operand return_argument(struct site *site, struct ir *ir, struct o
     return ir_compute(ir, BPF_OR, result, failed);
 }
 
+static struct program_kind kind_for(struct catalog *catalog, const char *typed_tracepoint)
+{
+    const struct btf *btf = kernel_types_btf(catalog->program->kernel, NULL);
+    int id = btf ? btf__find_by_name_kind(btf, typed_tracepoint, BTF_KIND_TYPEDEF) : 0;
+    if (id <= 0)
+        return (struct program_kind){.type = BPF_PROG_TYPE_RAW_TRACEPOINT};
+    return (struct program_kind){BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, id, 0};
+}
+
 static bool plan(struct catalog *catalog, GPtrArray *probes, GError **error)
 {
     (void)error;
@@ -128,7 +138,8 @@ static bool plan(struct catalog *catalog, GPtrArray *probes, GError **error)
                 catalog_add_site(catalog, &provider_syscall,
                                  (struct site){
                                      .name = returns ? "syscall:::return" : "syscall:::entry",
-                                     .kind.type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+                                     .kind = kind_for(catalog, returns ? "btf_trace_sys_exit"
+                                                                       : "btf_trace_sys_enter"),
                                      .hooks = &hooks[returns],
                                      .data = returns ? "sys_exit" : "sys_enter",
                                      .rate = SITE_UNLIMITED_RATE,

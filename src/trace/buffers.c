@@ -13,7 +13,8 @@ enum {
     LARGEST_RECORD_BUFFER = 16 << 20,
     LARGEST_AGGREGATION_HALF = 8 << 20,
     DEFAULT_ARRAY_MEMORY = 16 << 20,
-    DEFAULT_ARRAY_ELEMENTS = 1 << 16,
+    FEWEST_ARRAY_ELEMENTS = 1 << 16,
+    MOST_ARRAY_ELEMENTS = 1 << 18,
     SPINS_BEFORE_SLEEP = 1000,
     SLEEP_US = 50,
 };
@@ -56,6 +57,9 @@ static bool create_aggregations(struct buffers *buffers, struct loader *loader, 
 static bool create_arrays(const struct image *image, struct loader *loader, GError **error)
 {
     int64_t option = image->program->options->dynvarsize;
+    uint64_t suited = FEWEST_ARRAY_ELEMENTS;
+    FOR_EACH(struct site, site, image->sites)
+        suited = CLAMP(site->rate, suited, MOST_ARRAY_ELEMENTS);
     FOR_EACH(struct array_map, map, image->array_maps) {
         uint64_t entries =
             (option ? option : DEFAULT_ARRAY_MEMORY) / image->array_maps->len / map->element_size;
@@ -65,7 +69,7 @@ static bool create_arrays(const struct image *image, struct loader *loader, GErr
                 "-x dynvarsize is too small: an element of an associative array takes %u bytes",
                 map->element_size);
         struct map_shape shape = {BPF_MAP_TYPE_HASH, map->key_size, map->value_size,
-                                  option ? entries : MIN(entries, DEFAULT_ARRAY_ELEMENTS), 0};
+                                  option ? entries : MIN(entries, suited), 0};
         if (loader_map(loader, map->name, shape, error) < 0)
             return false;
     }

@@ -41,3 +41,9 @@ def test_printa_then_trunc_loses_and_repeats_nothing(host):
     totals = {name: [int(row[1]) for row in rows(output) if row[0] == name] for name in "ab"}
     assert len(totals["b"]) > 2
     assert (sum(totals["a"]), sum(totals["b"])) == (2000000, 2 * sum(range(1000000)))
+
+
+def test_many_array_elements_are_kept(host):
+    output = run_quietly(host, f"{SEEK} {{ a[arg1] = arg1 + 1; }} END {{ trace(a[199999]); }}",
+                         *seeking(host, 200000))
+    assert output == "200000\n"
