@@ -123,6 +123,7 @@ struct item_header {
 /* A thread's block: this, a total for each counter that cpcread() reads, and its variables. */
 struct thread_header {
     uint64_t serial; /* never reused, unlike the task's address and id */
+    uint64_t reads_counters;
 };
 
 /* One counter on one CPU. A reading is the thread's total plus the advance since `at_switch`. */
@@ -130,7 +131,8 @@ struct counter_cell {
     uint64_t at_switch;
     uint64_t switches;
     uint64_t settled; /* one more than the leaving thread's new total, while a switch is noted */
-    uint64_t padding[5];
+    uint64_t arrived; /* the task that the last switch brought in */
+    uint64_t padding[4];
 };
 
 /*

@@ -43,6 +43,32 @@ INLINE uint64_t advance(volatile struct counter_cell *cell, uint64_t reading)
     return reading - cell->at_switch;
 }
 
+/*
+ * The leaving thread's block, or 0. If it is not the thread that last arrived, the kernel kept a
+ * switch from us, and this thread is about to be credited with another's events.
+ */
+ROUTINE uint64_t thread_counters_leave(uint64_t arriving)
+{
+    volatile struct counter_cell *cell = cell_of(0);
+    uint64_t task = bpf_get_current_task();
+    uint64_t block = thread_find(task, true);
+    if (cell->arrived && cell->arrived != task &&
+        ((struct thread_header *)at(block))->reads_counters)
+        count_drop(DROP_COUNTER_READING);
+    cell->arrived = arriving;
+    return block;
+}
+
+/* Whether the current thread came in by a switch that was not seen. */
+ROUTINE uint64_t thread_counters_resume(void)
+{
+    volatile struct counter_cell *cell = cell_of(0);
+    uint64_t task = bpf_get_current_task();
+    bool is_unexpected = cell->arrived != task;
+    cell->arrived = task;
+    return is_unexpected;
+}
+
 ROUTINE uint64_t thread_counter_switch(uint64_t block, uint64_t counter)
 {
     volatile struct counter_cell *cell = cell_of(counter);
@@ -68,6 +94,7 @@ ROUTINE uint64_t thread_counter_read(uint64_t self, uint64_t counter)
     uint64_t block = thread_find(bpf_get_current_task(), true);
     /* A program in a user probe can be preempted, though it stays on its CPU. */
     for (int try = 0; block && try < READ_TRIES; try++) {
+        ((struct thread_header *)at(block))->reads_counters = true;
         uint64_t switches = cell->switches;
         uint64_t reading = read_counter(counter);
         if (is_failure(reading))

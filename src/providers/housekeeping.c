@@ -2,12 +2,27 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "counters/cpu_counter.h"
 #include "providers/registers.h"
 
-static const struct provider housekeeper = {.attach = catalog_attach_tracepoint};
+enum { ARRIVING_TASK = 16 }; /* among sched_switch's arguments */
+
+#define RESUMING_TRACEPOINT "sched_exit_tp" /* from Linux 6.15 */
+
+static bool attach(struct catalog *catalog, struct site *site, GError **error)
+{
+    g_autoptr(GError) reason = NULL;
+    if (catalog_attach_tracepoint(catalog, site, &reason) ||
+        (reason->code == ENOENT && strcmp(site->name, RESUMING_TRACEPOINT) == 0))
+        return true;
+    g_propagate_error(error, g_steal_pointer(&reason));
+    return false;
+}
+
+static const struct provider housekeeper = {.attach = attach};
 
 static struct operand release_thread(struct site *site, struct ir *ir)
 {
@@ -44,9 +59,21 @@ static struct operand note_library(struct site *site, struct ir *ir)
 static struct operand note_switch(struct site *site, struct ir *ir)
 {
     struct operand block =
-        ir_call(ir, "thread_find", ir_helper(ir, get_current_task, NO_OPERAND), NUMBER(true));
+        ir_call(ir, "thread_counters_leave", ir_load(ir, CONTEXT, ARRIVING_TASK, sizeof(uint64_t)));
     for (unsigned counter = 0; counter < site->image->counter_count; counter++)
         ir_call(ir, "thread_counter_switch", block, NUMBER(counter));
+    return NUMBER(0);
+}
+
+/* After a switch that was kept from us, what was counted since the last one is not this thread's.
+ */
+static struct operand note_resuming(struct site *site, struct ir *ir)
+{
+    unsigned expected = ir_label(ir);
+    ir_jump_if(ir, BPF_JEQ, ir_call(ir, "thread_counters_resume", NO_OPERAND), NUMBER(0), expected);
+    for (unsigned counter = 0; counter < site->image->counter_count; counter++)
+        ir_call(ir, "thread_counter_switch", NUMBER(0), NUMBER(counter));
+    ir_place(ir, expected);
     return NUMBER(0);
 }
 
@@ -74,14 +101,20 @@ bool housekeeping_plan(struct catalog *catalog, GError **error)
         g_ptr_array_add(catalog->counters,
                         catalog_keep(catalog, counter, (GDestroyNotify)cpu_counter_free));
     }
-    if (image->layout.thread_size)
+    /* A kernel may keep a program from running in some contexts; a new task must still start clean.
+     */
+    if (image->layout.thread_size) {
         add_site(catalog, "sched_process_free", release_thread);
+        add_site(catalog, "task_newtask", release_thread);
+    }
     if (image_names_user_addresses(image)) {
         add_site(catalog, "sched_process_exec", note_exec);
         add_site(catalog, "vm_unmapped_area", note_library);
     }
-    if (image->counter_count)
+    if (image->counter_count) {
         add_site(catalog, "sched_switch", note_switch);
+        add_site(catalog, RESUMING_TRACEPOINT, note_resuming);
+    }
     return true;
 }
 

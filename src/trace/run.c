@@ -72,7 +72,9 @@ static void tell_drops(struct run *run)
                          "too many threads have self-> variables; raise -x dynvarsize"},
         [DROP_SPECULATION] = {"speculation", "all were in use; raise -x nspec"},
         [DROP_FIRING] = {"firing", "too many were in progress on one CPU"},
-        [DROP_COUNTER_READING] = {"counter reading", "cpcread() missed some of a thread's events"},
+        [DROP_COUNTER_READING] = {"counter reading",
+                                  "the kernel kept a context switch or a counter from cpctrace, so "
+                                  "some of one thread's events were credited to another"},
         [DROP_USER_FRAMES] = {"user frame", "ucaller read 0 or ustackdepth too little, as the "
                                             "stack could not be unwound in time, or at all"},
         [DROP_KINDS] = {"speculative", "a speculation was full; raise -x specsize"},
