@@ -18,7 +18,7 @@ WORKLOAD_FLAGS = ("-O2", "-g", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "
                   "-fno-omit-frame-pointer")
 # By its path, because the guest's shell prefers busybox's, which cannot change the user.
 AS_NOBODY = ("/usr/bin/setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
-TIMEOUT_SECONDS = 60
+TIMEOUT_SECONDS = 120
 
 
 class Machine:

@@ -54,12 +54,15 @@ def test_ipc_by_process(guest):
     assert ratio == 100 * instructions // cycles == pytest.approx(100, abs=8)
 
 
-def test_tlb_misses_by_pc(guest):
-    output = run_script(guest, "tlb-misses-by-pc.d", looping(guest, 2000000),
-                        dTLB_load_misses="instructions")
-    in_loop = sum(int(row[0]) for row in rows(output) if "`spin" in row[-1])
-    assert 1980000 < in_loop < 4000000, "the guest's own interrupts add to it"
-    assert row_with(output, "vmlinux`")
+def test_tlb_misses_by_pc(host):
+    _, in_programs = run_script(host, "tlb-misses-by-pc.d", touching(host, 100000),
+                                dTLB_load_misses="page_faults").split("IN USER CODE")
+    count, program, place = rows(in_programs)[-1]
+    assert int(count) == pytest.approx(100000, abs=2 * 10007)
+    assert program == "touch_pages" and place.startswith("touch_pages`touch_pages+0x")
+    in_kernel, _ = run_script(host, "tlb-misses-by-pc.d", "sleep 0.05",
+                              dTLB_load_misses="cpu_clock").split("IN USER CODE")
+    assert row_with(in_kernel, "vmlinux`")
 
 
 @pytest.mark.parametrize("name, event, period", [

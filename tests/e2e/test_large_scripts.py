@@ -14,7 +14,7 @@ def test_jumps_across_a_long_clause(machine):
         int n;
         syscall::lseek:entry /pid == $target && arg1 != 1/ {{
             if (arg1 == 2) {{ {filler} }} else {{ n += 10 / arg1; {filler} {filler} }}
-            @[stack()] = count();
+            @[stackdepth > 0] = count();
         }}
         {SEEK} {{ printf("%d ", n); }}
         END {{ printa("/%@d", @); }}""", "-q", *seeking(machine, 4)).check()
