@@ -16,22 +16,32 @@ def without_workaround(machine):
         machine.use_default_settings()
 
 
-def test_a_clock_beside_a_busy_syscall_probe_adds_up_to_cpu_time(machine):
+def assert_clock_adds_up(machine, probe, beside=""):
+    """Returns the result of a run in which the probe matched the target's CPU time within 3%."""
     without_workaround(machine)
-    [total], result = total_events(
-        machine, ["cpu_clock-all-1000000"], f"{machine.workload('getppid_loop')} ms 300",
-        beside="syscall::getppid:entry /pid == $target/ "
-               "{ @stacks[execname, stack(), ustack()] = count(); }")
+    # Time slices that are in step with the clock would bias it, so the target keeps its CPU.
+    command = f"{machine.workload('getppid_loop')} ms 300"
+    [total], result = total_events(machine, [probe],
+                                   command if machine.is_guest else f"nice -n -20 {command}",
+                                   "-x", "cpcstats", beside=beside)
+    # A clock runs on while a hypervisor has the CPU, and CPU time does not. That shows as repairs.
+    stolen = 0 if machine.is_guest else statistics(result, probe)["REPAIRED"] * count_of(probe)
+    assert 0.97 * result.number("cpu_ns") <= total <= 1.03 * result.number("cpu_ns") + stolen
+    return result
+
+
+def test_a_clock_beside_a_busy_syscall_probe_adds_up_to_cpu_time(machine):
+    probe = "cpu_clock-all-1000000"
+    result = assert_clock_adds_up(machine, probe, "syscall::getppid:entry /pid == $target/ "
+                                  "{ @stacks[execname, stack(), ustack()] = count(); }")
     assert "`getppid+" in result.stdout
-    assert total == pytest.approx(result.number("cpu_ns"), rel=0.03)
+    if machine.is_guest:
+        assert statistics(result, probe)["REPAIRED"] == 0
 
 
 def test_the_fastest_clock_is_lengthened_and_still_adds_up(machine):
-    without_workaround(machine)
     probe = "cpu_clock-all-10000"
-    [total], result = total_events(machine, [probe], f"{machine.workload('getppid_loop')} ms 300",
-                                   "-x", "cpcstats")
-    assert total == pytest.approx(result.number("cpu_ns"), rel=0.03)
+    result = assert_clock_adds_up(machine, probe)
     assert "lengthened" in notice(result, probe)
     row = statistics(result, probe)
     assert row["FIRINGS"] + row["REPAIRED"] + row["LENGTHENED"] == row["PERIODS"]
@@ -75,11 +85,16 @@ def test_fault_probes_agree_with_a_known_count(machine):
 def test_four_probes_match_a_known_loop_alone_and_together(guest):
     instructions = 50_000_000
     command = f"{guest.workload('instruction_loop', '-static')} {instructions}"
-    together, result = total_events(guest, FOUR_PROBES, command)
-    assert "lengthened" not in result.stderr
+    together, result = total_events(guest, FOUR_PROBES, command, "-x", "cpcstats")
     for probe, total in zip(FOUR_PROBES, together):
-        assert total == pytest.approx(instructions, rel=0.001)
-        assert total_events(guest, [probe], command)[0] == [total]
+        [alone], _ = total_events(guest, [probe], command)
+        # Now and then a period ends while cpctrace itself runs, and the predicate leaves it out.
+        for found in (total, alone):
+            assert abs(found // count_of(probe) - instructions // count_of(probe)) <= 1
+        # The account has no predicate, and shows that not one firing was lost.
+        row = statistics(result, probe)
+        assert row["FIRINGS"] == row["PERIODS"] == row["EVENTS"] // count_of(probe)
+        assert row["EVENTS"] == pytest.approx(instructions, rel=0.001)
 
 
 def test_instructions_match_a_known_loop_on_any_pmu(pmu_machine):
