@@ -32,6 +32,8 @@ enum drop {
     DROP_FIRING,
     DROP_COUNTER_READING,
     DROP_USER_FRAMES,
+    DROP_USER_VALUE,
+    DROP_LOOP_MARK,
     DROP_KINDS,
 };
 
@@ -46,6 +48,7 @@ struct control {
 
     uint64_t drops[DROP_KINDS];
     uint64_t thread_serial;
+    uint64_t library_changes;
     struct {
         uint64_t bytes;
         uint64_t padding[7];
@@ -111,7 +114,8 @@ struct cpu_description {
 
 /* A firing's record: this, the time if the script has user addresses, and then items. */
 struct record_header {
-    uint64_t cpu;
+    uint32_t cpu;
+    uint32_t thread; /* only with flowindent */
 };
 
 /* The item's fields follow, each a whole number of words. */

@@ -88,6 +88,15 @@ ROUTINE uint64_t thread_counter_switch(uint64_t block, uint64_t counter)
     return 0;
 }
 
+/* Takes one event that the current thread has just had out of its count. */
+ROUTINE uint64_t thread_counter_discount(uint64_t counter)
+{
+    uint64_t block = thread_find(bpf_get_current_task(), true);
+    if (block)
+        --*total_of(block, counter);
+    return 0;
+}
+
 ROUTINE uint64_t thread_counter_read(uint64_t self, uint64_t counter)
 {
     volatile struct counter_cell *cell = cell_of(counter);

@@ -182,6 +182,10 @@ static void leave_slot(struct generator *g)
         struct operand first_item = ir_compute(ir, BPF_ADD, ir_get(ir, SLOT_FIELD(record)),
                                                NUMBER(g->image->layout.record_header_size));
         ir_jump_if(ir, BPF_JEQ, ir_get(ir, SLOT_FIELD(record_end)), first_item, empty);
+        if (g->program->options->flowindent)
+            ir_store(ir, ir_state_pointer(ir, ir_get(ir, SLOT_FIELD(record)), true),
+                     offsetof(struct record_header, thread), sizeof(uint32_t),
+                     ir_helper(ir, get_current_pid_tgid, NO_OPERAND));
         if (g->site->rate <= PROMPT_RATE)
             ir_set(ir, SLOT_FIELD(is_urgent), NUMBER(1));
         ir_call(ir, "firing_submit", gen_self(g));
@@ -237,6 +241,8 @@ static void gen_firing(struct generator *g, struct site *site, unsigned ignore)
     g->probe = only_probe(site, &only_index);
     g->takes_stacks_late = usage.node_count <= MOST_NODES_WITH_CONTEXT;
     struct rows rows = g->probe ? (struct rows){0} : write_rows(g->image, site, clauses);
+    site->first_row = rows.start;
+    site->row_size = rows.size;
     struct operand row = NO_OPERAND;
     struct operand index = select_probe(g, site, &rows, only_index, ignore, &row);
 

@@ -48,7 +48,8 @@ struct site {
     bool is_on_request; /* cpctrace runs it itself, while no other probe fires */
     bool fires_after_exit;
 
-    GPtrArray *code; /* from the code generator */
+    GPtrArray *code;              /* from the code generator */
+    uint32_t first_row, row_size; /* likewise: in the state, if it has several probes */
     int program_fd;
 };
 

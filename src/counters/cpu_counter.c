@@ -9,6 +9,7 @@ struct cpu_counter {
     char *name;
     struct event_spec spec;
     GArray *fds; /* by CPU */
+    bool exposes_faults;
 };
 
 static bool check_mode(const struct event_spec *spec, GError **error)
@@ -25,7 +26,8 @@ struct cpu_counter *cpu_counter_new(const char *name, GError **error)
     if (!event_parse_counter(name, &spec, error))
         return NULL;
     struct cpu_counter *counter = g_new(struct cpu_counter, 1);
-    *counter = (struct cpu_counter){g_strdup(name), spec, g_array_new(false, false, sizeof(int))};
+    *counter =
+        (struct cpu_counter){g_strdup(name), spec, g_array_new(false, false, sizeof(int)), false};
     if (!check_mode(&spec, error))
         g_clear_pointer(&counter, cpu_counter_free);
     return counter;
@@ -42,6 +44,25 @@ void cpu_counter_free(struct cpu_counter *counter)
     g_free(counter);
 }
 
+bool cpu_counter_expose_faults(struct cpu_counter *counter)
+{
+    struct perf_event_attr attr = perf_attr(event_encoding(counter->spec.event, 0), EVENT_MODE_ALL);
+    counter->exposes_faults =
+        attr.type == PERF_TYPE_SOFTWARE &&
+        (attr.config == PERF_COUNT_SW_PAGE_FAULTS || attr.config == PERF_COUNT_SW_PAGE_FAULTS_MIN);
+    return counter->exposes_faults;
+}
+
+bool cpu_counter_attach(const struct cpu_counter *counter, int program_fd, GError **error)
+{
+    for (guint cpu = 0; cpu < counter->fds->len; cpu++) {
+        int fd = cpu_counter_fd(counter, (int)cpu);
+        if (fd >= 0 && os.ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) != 0)
+            return fail_errno(error, errno, "cannot attach a program to %s", counter->name);
+    }
+    return true;
+}
+
 static bool open_on(struct cpu_counter *counter, int cpu, GError **error)
 {
     const struct event *event = counter->spec.event;
@@ -54,6 +75,7 @@ static bool open_on(struct cpu_counter *counter, int cpu, GError **error)
     struct perf_event_attr attr = perf_attr(event_encoding(event, kind), counter->spec.mode);
     attr.disabled = false;
     attr.pinned = true;
+    attr.sample_period = counter->exposes_faults;
     int fd = os.perf_event_open(&attr, -1, cpu, -1);
     if (fd < 0)
         return perf_fail_open(event, &attr, cpu, errno, error);

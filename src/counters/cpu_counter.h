@@ -9,6 +9,10 @@ struct cpu_counter;
 struct cpu_counter *cpu_counter_new(const char *name, GError **error);
 void cpu_counter_free(struct cpu_counter *counter);
 
+/* Before it is opened: if it counts page faults, says so, and lets a program run at each one. */
+bool cpu_counter_expose_faults(struct cpu_counter *counter);
+bool cpu_counter_attach(const struct cpu_counter *counter, int program_fd, GError **error);
+
 /* Starts counting. Fails if some CPU lacks the event, or has no counter free. */
 bool cpu_counter_open(struct cpu_counter *counter, GError **error);
 

@@ -4,11 +4,12 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "os/os.h"
 
-enum { VERIFIER_LOG_SIZE = 64 << 20, LOAD_ATTEMPTS = 5 };
+enum { VERIFIER_LOG_SIZE = 64 << 20, LOAD_ATTEMPTS = 5, MOST_CLOSERS = 128 };
 
 struct mapping {
     void *address;
@@ -45,15 +46,43 @@ struct loader *loader_new(struct arena *arena)
     struct loader *loader = ARENA_NEW(arena, struct loader);
     loader->linker = linker_new(arena);
     loader->descriptors = array_of(sizeof(int), close_descriptor);
-    loader->links = array_of(sizeof(int), close_descriptor);
+    loader->links = array_of(sizeof(int), NULL);
     loader->mappings = array_of(sizeof(struct mapping), unmap);
     return loader;
+}
+
+struct closing {
+    const GArray *links;
+    gint next;
+};
+
+static void *close_some(void *shared)
+{
+    struct closing *closing = shared;
+    for (guint i; (i = g_atomic_int_add(&closing->next, 1)) < closing->links->len;)
+        close(g_array_index(closing->links, int, i));
+    return NULL;
+}
+
+/* Closing a link can wait for several RCU grace periods. Threads wait for the same ones. */
+static void close_links(const GArray *links)
+{
+    struct closing closing = {links, 0};
+    pthread_t threads[MOST_CLOSERS];
+    guint count = 0;
+    while (count < MOST_CLOSERS && count + 1 < links->len &&
+           pthread_create(&threads[count], NULL, close_some, &closing) == 0)
+        count++;
+    close_some(&closing);
+    while (count)
+        pthread_join(threads[--count], NULL);
 }
 
 void loader_free(struct loader *loader)
 {
     if (!loader)
         return;
+    close_links(loader->links);
     g_array_unref(loader->links);
     g_array_unref(loader->mappings);
     g_array_unref(loader->descriptors);
@@ -182,9 +211,4 @@ bool loader_attach_tracepoint(struct loader *loader, const char *tracepoint,
 void loader_hold_link(struct loader *loader, int link_fd)
 {
     g_array_append_val(loader->links, link_fd);
-}
-
-void loader_detach(struct loader *loader)
-{
-    g_array_set_size(loader->links, 0);
 }

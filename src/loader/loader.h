@@ -44,6 +44,3 @@ bool loader_attach_tracepoint(struct loader *loader, const char *tracepoint,
 
 /* Takes over a descriptor that keeps a program attached. */
 void loader_hold_link(struct loader *loader, int link_fd);
-
-/* Lets go of all links. */
-void loader_detach(struct loader *loader);

@@ -4,12 +4,11 @@
 #include <string.h>
 
 #include "providers/housekeeping.h"
+#include "providers/pid_site.h"
 
 static const struct provider *const providers[] = {
-    &provider_dtrace,
-    &provider_cpc,
-    &provider_profile,
-    &provider_syscall,
+    &provider_dtrace,  &provider_cpc, &provider_profile,
+    &provider_syscall, &provider_pid, &provider_usdt,
 };
 
 struct cleanup {
@@ -30,6 +29,7 @@ struct catalog *catalog_new(struct program *program, bool is_listing)
         .matches = arena_list(arena),
         .cleanups = arena_list(arena),
         .sampler = sampler_new(),
+        .user_processes = arena_list(arena),
         .sites = arena_list(arena),
         .counters = arena_list(arena),
     };
@@ -227,9 +227,10 @@ bool catalog_plan(struct catalog *catalog, struct image *image, struct loader *l
         FOR_EACH(struct probe, probe, catalog->probes)
             if (probe->provider == providers[i] && probe->clauses)
                 g_ptr_array_add(enabled, probe);
-        if (enabled->len > 0 && !providers[i]->plan(catalog, enabled, error))
+        if (enabled->len > 0 && providers[i]->plan && !providers[i]->plan(catalog, enabled, error))
             return false;
     }
+    user_probes_plan(catalog);
     catalog->sampler_cells =
         image_reserve(image, sizeof(struct sampler_cell) * image->machine.cpu_limit *
                                  sampler_probe_count(catalog->sampler));
@@ -241,7 +242,8 @@ bool catalog_plan(struct catalog *catalog, struct image *image, struct loader *l
 
 bool catalog_attach(struct catalog *catalog, uint8_t *state, GError **error)
 {
-    if (!housekeeping_open(catalog, error))
+    catalog->state = state;
+    if (!housekeeping_open(catalog, error) || !user_probes_open(catalog, error))
         return false;
     FOR_EACH(struct site, site, catalog->sites) {
         site->program_fd =

@@ -27,13 +27,22 @@ struct provider {
     bool (*typed_argument)(struct catalog *catalog, const struct probe *probe, unsigned index,
                            struct typed_argument *argument);
 
-    /* Calls catalog_add_site() for places that between them serve all of `probes`. */
+    /* Calls catalog_add_site() for places that serve all of `probes`. NULL: see pid_site.h. */
     bool (*plan)(struct catalog *catalog, GPtrArray *probes, GError **error);
 
     bool (*attach)(struct catalog *catalog, struct site *site, GError **error);
 };
 
 extern const struct provider provider_dtrace, provider_cpc, provider_profile, provider_syscall;
+
+extern const struct provider provider_pid, provider_usdt;
+
+/* The command that -c has started, and holds until tracing begins. */
+struct held_command {
+    pid_t pid; /* 0 if there is none */
+    void *target;
+    bool (*map_libraries)(void *target, GError **error); /* NULL once that is done */
+};
 
 /* The probes that a run knows of, and what providers work with. */
 struct catalog {
@@ -50,7 +59,12 @@ struct catalog {
     struct minimums *minimums; /* NULL until a cpc probe needs them */
     uint32_t sampler_cells;    /* in the state */
 
+    struct held_command command;
+    GPtrArray *user_processes; /* that pid and USDT probes name */
+
     /* From plan() on. */
+    struct user_site *user_site; /* NULL without such processes */
+    uint8_t *state;              /* from attach() on */
     struct image *image;
     struct loader *loader;
     GPtrArray *sites;

@@ -18,7 +18,7 @@ void consumer_init(struct consumer *consumer, const struct buffers *buffers, GPt
         .probes = probes,
         .output = output,
         .printer = {output->text, namer, options},
-        .flow_depths = g_new0(int, buffers->image->machine.cpu_limit),
+        .flow_depths = g_hash_table_new(NULL, NULL),
     };
     decoder_init(&consumer->decoder, namer, buffers->state);
     tables_init(&consumer->tables, buffers, namer);
@@ -30,7 +30,7 @@ void consumer_clear(struct consumer *consumer)
     decoder_clear(&consumer->decoder);
     tables_clear(&consumer->tables);
     speculations_clear(&consumer->speculations);
-    g_free(consumer->flow_depths);
+    g_hash_table_unref(consumer->flow_depths);
 }
 
 static void end_line(struct consumer *consumer)
@@ -48,17 +48,23 @@ static char *flow_line(struct consumer *consumer, const struct probe *probe, con
     /* Several clauses of one firing move the flow only once. */
     bool moves = (enters || returns) && consumer->flow_probe != probe;
     consumer->flow_probe = probe;
-    int *depth = &consumer->flow_depths[consumer->cpu];
+    /* Each CPU has an idle thread with the id 0. */
+    gpointer thread = GSIZE_TO_POINTER(consumer->thread ? consumer->thread : ~consumer->cpu);
+    int depth = GPOINTER_TO_INT(g_hash_table_lookup(consumer->flow_depths, thread));
     if (moves && returns)
-        *depth = MAX(*depth - FLOW_STEP, 0);
+        depth = MAX(depth - FLOW_STEP, 0);
     const char *arrow = !moves       ? " |"
                         : enters     ? (is_syscall ? "=>" : "->")
                         : is_syscall ? "<="
                                      : "<-";
-    char *line = g_strdup_printf("%3lu %*s %s %-*s ", consumer->cpu, *depth, "", arrow, FLOW_WIDTH,
+    char *line = g_strdup_printf("%3lu %*s %s %-*s ", consumer->cpu, depth, "", arrow, FLOW_WIDTH,
                                  moves ? probe->parts[PART_FUNCTION] : name);
     if (moves && enters)
-        *depth += FLOW_STEP;
+        depth += FLOW_STEP;
+    if (depth)
+        g_hash_table_insert(consumer->flow_depths, thread, GINT_TO_POINTER(depth));
+    else
+        g_hash_table_remove(consumer->flow_depths, thread);
     return line;
 }
 
@@ -207,6 +213,7 @@ void consumer_take(struct consumer *consumer, const uint8_t *record, size_t size
     if (size < header_size)
         return;
     consumer->cpu = ((const struct record_header *)record)->cpu;
+    consumer->thread = ((const struct record_header *)record)->thread;
     consumer->time = *(const uint64_t *)(record + header_size - sizeof(uint64_t));
     consumer->has_gathered = false;
     consumer->flow_probe = NULL;

@@ -16,7 +16,8 @@ struct consumer {
     struct tables tables;
     struct speculations speculations;
     bool has_heading;
-    int *flow_depths; /* by CPU */
+    GHashTable *flow_depths; /* by thread, of those that are in some function */
+    uint32_t thread;
 
     /* Of the record in hand. */
     uint64_t cpu, time;

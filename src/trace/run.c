@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "os/os.h"
+#include "providers/pid_site.h"
 #include "trace/consumer.h"
 
 enum {
@@ -77,6 +78,9 @@ static void tell_drops(struct run *run)
                                   "some of one thread's events were credited to another"},
         [DROP_USER_FRAMES] = {"user frame", "ucaller read 0 or ustackdepth too little, as the "
                                             "stack could not be unwound in time, or at all"},
+        [DROP_USER_VALUE] = {"argument", "a pid or USDT probe read 0 from a page that was not in "
+                                         "memory"},
+        [DROP_LOOP_MARK] = {"loop mark", "an entry probe took a turn of a loop for a call"},
         [DROP_KINDS] = {"speculative", "a speculation was full; raise -x specsize"},
     };
     for (int kind = 0; kind <= DROP_KINDS; kind++) {
@@ -96,6 +100,7 @@ static void do_chores(struct run *run, uint64_t now, bool has_all_records)
     if (now - run->last_told >= (uint64_t)run->options->statusrate) {
         run->last_told = now;
         tell_drops(run);
+        user_probes_check(run->parts.catalog);
         buffers_set_wall_clock(&run->buffers);
     }
     if (has_all_records && image_names_user_addresses(run->buffers.image) &&
@@ -124,6 +129,7 @@ static void consume_until_over(struct run *run)
             return;
         uint64_t now = os_now();
         bool has_all_records = take_turn(run);
+        user_probes_follow(run->parts.catalog);
         if (has_all_records)
             output_flush(run->parts.output, NULL);
         do_chores(run, now, has_all_records);

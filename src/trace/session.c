@@ -142,6 +142,11 @@ static bool generate(struct session *session, GError **error)
            image_finish(session->image, loader_linker(session->loader), error);
 }
 
+static bool map_libraries(void *target, GError **error)
+{
+    return target_map_libraries(target, error);
+}
+
 static bool find_target(struct session *session, GError **error)
 {
     const struct session_request *request = session->request;
@@ -150,6 +155,9 @@ static bool find_target(struct session *session, GError **error)
     session->target = request->command ? target_launch(request->command, error)
                                        : target_watch(request->pid, error);
     session->program->target = session->target ? target_pid(session->target) : 0;
+    if (session->target && request->command)
+        session->catalog->command =
+            (struct held_command){target_pid(session->target), session->target, map_libraries};
     return session->target != NULL;
 }
 

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "trace/startup.h"
+
 enum { GRACE_MS = 1000 };
 
 struct target {
@@ -120,6 +122,14 @@ void target_free(struct target *target)
 pid_t target_pid(const struct target *target)
 {
     return target->pid;
+}
+
+bool target_map_libraries(struct target *target, GError **error)
+{
+    bool has_ended = false;
+    bool has_mapped = startup_map_libraries(target->pid, &has_ended, error);
+    target->is_child = target->is_held = !has_ended;
+    return has_mapped;
 }
 
 bool target_release(struct target *target, GError **error)

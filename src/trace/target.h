@@ -19,6 +19,9 @@ void target_free(struct target *target);
 
 pid_t target_pid(const struct target *target);
 
+/* Runs a launched command until its libraries are mapped, and holds it again. */
+bool target_map_libraries(struct target *target, GError **error);
+
 /* Lets a launched command run. */
 bool target_release(struct target *target, GError **error);
 

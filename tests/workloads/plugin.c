@@ -1,24 +1,15 @@
-/* A library, or a program, whose one function calls getppid(). -DNAME= names it. */
-#include <unistd.h>
+/* A library whose constructor calls plugin_work() once. */
+#include <sys/sdt.h>
 
 #include "workload.h"
 
-#ifndef NAME
-#define NAME work
-#endif
-
-void NAME(unsigned long calls);
-
-NAMED void NAME(unsigned long calls)
+NAMED long plugin_work(long n)
 {
-    while (calls--)
-        getppid(); /* the line of the call */
+    DTRACE_PROBE1(plugin, work, n);
+    return n + 1;
 }
 
-void (*const plugin_entry)(unsigned long calls) = NAME;
-
-int main(void)
+__attribute__((constructor)) static void start(void)
 {
-    NAME(100);
-    return 0;
+    plugin_work(0);
 }

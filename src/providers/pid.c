@@ -1,0 +1,289 @@
+/* pidN:MODULE:FUNCTION:entry, :return and :OFFSET, on any function of a process. */
+#include <string.h>
+
+#include "providers/pid_site.h"
+#include "symbols/flow.h"
+#include "symbols/function_name.h"
+
+#define IN(number) USER_VALUE(number, 0, false)
+
+#ifdef __x86_64__
+#define ON_STACK(index) USER_VALUE(X86_SP, 8 + 8 * (index), true)
+static const struct user_value c_arguments[MOST_USER_ARGUMENTS] = {
+    IN(X86_DI), IN(X86_SI),  IN(X86_DX),  IN(X86_CX),  IN(X86_R8),
+    IN(X86_R9), ON_STACK(0), ON_STACK(1), ON_STACK(2), ON_STACK(3)};
+static const struct user_value go_arguments[MOST_USER_ARGUMENTS] = {
+    IN(X86_AX), IN(X86_BX), IN(X86_CX),  IN(X86_DI),  IN(X86_SI),
+    IN(X86_R8), IN(X86_R9), IN(X86_R10), IN(X86_R11), ON_STACK(0)};
+#else
+#define ON_STACK(index) USER_VALUE(ARM64_SP, 8 * (index), true)
+static const struct user_value c_arguments[MOST_USER_ARGUMENTS] = {
+    IN(0), IN(1), IN(2), IN(3), IN(4), IN(5), IN(6), IN(7), ON_STACK(0), ON_STACK(1)};
+static const struct user_value go_arguments[MOST_USER_ARGUMENTS] = {
+    IN(0), IN(1), IN(2), IN(3), IN(4), IN(5), IN(6), IN(7), IN(8), IN(9)};
+#endif
+
+/* One description against one module. */
+struct search {
+    struct catalog *catalog;
+    const struct description *description;
+    struct user_module *module;
+    bool has_go;
+    GHashTable *entries; /* that are taken, so that a call fires once whatever its aliases */
+    GError **error;
+};
+
+struct match {
+    const struct symbol *symbol;
+    const char *name;
+    struct flow flow;
+    const char *failure; /* why there is no flow */
+    const struct user_value *arguments;
+};
+
+/* A name of the form that the description uses, or NULL. Free with g_free. */
+static char *matching_name(const struct description *description, const struct symbol *symbol)
+{
+    if (!description_has_glob(description, PART_FUNCTION) &&
+        !function_name_may_be(symbol->name, description->parts[PART_FUNCTION]))
+        return NULL;
+    __attribute__((cleanup(function_name_clear))) struct function_name name =
+        function_name_of(symbol->name);
+    if (description_matches(description, PART_FUNCTION, name.readable) ||
+        description_matches(description, PART_FUNCTION, name.source))
+        return g_steal_pointer(&name.readable);
+    if (description_matches(description, PART_FUNCTION, symbol->name) ||
+        description_matches(description, PART_FUNCTION, name.original))
+        return g_strdup(symbol->name);
+    return NULL;
+}
+
+/* NULL if the probe has this function's places already. */
+static struct probe *offer(const struct search *search, const struct match *match, const char *name)
+{
+    const struct description *description = search->description;
+    const char *parts[] = {description->parts[PART_PROVIDER], search->module->name, match->name,
+                           name};
+    struct probe *probe = user_probe_offer(search->catalog, &provider_pid, parts);
+    ((struct user_probe *)probe->data)->is_named |=
+        !description_has_glob(description, PART_FUNCTION) &&
+        !description_has_glob(description, PART_NAME);
+    return user_module_claim(search->catalog, search->module, probe, match->symbol->address) ? probe
+                                                                                             : NULL;
+}
+
+static struct user_place place_at(struct probe *probe, const struct match *match,
+                                  const struct step *step, enum place_rank rank)
+{
+    return (struct user_place){
+        .probe = probe,
+        .address = step->instruction.address,
+        .rank = rank,
+        .point.argument_count = MOST_USER_ARGUMENTS,
+        .arguments = match->arguments,
+        .obstacle = step->instruction.obstacle,
+        .is_optional = match->symbol->is_ifunc,
+    };
+}
+
+static void add_obstacle(const struct search *search, const struct match *match,
+                         struct probe *probe, const char *reason)
+{
+    user_place_add(
+        search->catalog, search->module,
+        (struct user_place){.probe = probe, .address = match->symbol->address, .obstacle = reason});
+}
+
+static void add_entries(const struct search *search, const struct match *match, struct probe *probe)
+{
+    const struct flow *flow = &match->flow;
+    bool loops = false;
+    for (guint i = 0; i < flow->steps->len; i++) {
+        const struct step *step = flow_step(flow, i);
+        if (step->role != STEP_LOOPS)
+            continue;
+        struct user_place place = place_at(probe, match, step, RANK_LOOP);
+        place.point =
+            (struct user_point){.role = POINT_LOOPS, .condition = step->instruction.condition};
+        user_place_add(search->catalog, search->module, place);
+        loops = true;
+    }
+    for (guint i = 0; i < flow->parts->len; i++) {
+        const struct flow_part *part = flow_part(flow, i);
+        struct user_place place =
+            place_at(probe, match, flow_step(flow, part->entry_step), RANK_ENTRY);
+        place.point.role = loops ? POINT_FIRES_IF_CALLED : POINT_FIRES;
+        if (part->has_entry)
+            user_place_add(search->catalog, search->module, place);
+    }
+}
+
+/* An indirect jump to the function's first instruction is a tail call of itself. */
+static const struct code_range *inner_ranges(struct arena *arena, const struct flow *flow)
+{
+    struct code_range *ranges = arena_alloc(arena, flow->parts->len * sizeof *ranges);
+    for (guint i = 0; i < flow->parts->len; i++) {
+        const struct flow_part *part = flow_part(flow, i);
+        ranges[i] = (struct code_range){part->range.start + part->has_entry,
+                                        part->range.size - part->has_entry};
+    }
+    return ranges;
+}
+
+static void add_exits(const struct search *search, const struct match *match, struct probe *probe)
+{
+    struct arena *arena = search->catalog->arena;
+    const struct flow *flow = &match->flow;
+    for (guint i = 0; i < flow->steps->len; i++) {
+        const struct step *step = flow_step(flow, i);
+        if (step->role != STEP_EXITS && step->role != STEP_EXITS_IF_OUTSIDE)
+            continue;
+        struct user_place place = place_at(probe, match, step, RANK_RETURN);
+        place.is_tail_jump = step->instruction.kind != INSTRUCTION_RETURN;
+        struct user_value arguments[] = {
+            USER_VALUE(NO_REGISTER, (int64_t)(place.address - match->symbol->address), false),
+            IN(place.is_tail_jump ? NO_REGISTER : USER_RESULT)};
+        place.arguments = arena_copy(arena, arguments, sizeof arguments);
+        place.point = (struct user_point){.argument_count = G_N_ELEMENTS(arguments),
+                                          .condition = step->instruction.condition};
+        if (step->role == STEP_EXITS_IF_OUTSIDE) {
+            place.point.role = POINT_FIRES_IF_OUTSIDE;
+            place.point.target = step->instruction.computed_target;
+            place.point.range_count = flow->parts->len;
+            place.ranges = inner_ranges(arena, flow);
+        }
+        user_place_add(search->catalog, search->module, place);
+    }
+}
+
+static void offer_boundary(const struct search *search, const struct match *match, bool is_return)
+{
+    const char *name = is_return ? "return" : "entry";
+    if (symbol_is_cold_part(match->symbol) ||
+        !description_matches(search->description, PART_NAME, name))
+        return;
+    struct probe *probe = offer(search, match, name);
+    const char *failure = match->failure || !is_return ? match->failure : match->flow.doubt;
+    if (probe && failure)
+        add_obstacle(search, match, probe, failure);
+    else if (probe)
+        (is_return ? add_exits : add_entries)(search, match, probe);
+}
+
+static bool parse_offset(const char *text, uint64_t *offset)
+{
+    text += g_str_has_prefix(text, "0x") ? 2 : 0;
+    return g_ascii_string_to_unsigned(text, 16, 0, G_MAXUINT64, offset, NULL);
+}
+
+/* Returns whether any matched. Past the first instruction, a doubtful function may be data. */
+static bool offer_offsets(const struct search *search, const struct match *match,
+                          const uint64_t *only)
+{
+    const struct flow *flow = &match->flow;
+    bool has_matched = false;
+    for (guint i = 0; i < flow->steps->len; i++) {
+        const struct step *step = flow_step(flow, i);
+        uint64_t offset = step->instruction.address - match->symbol->address;
+        char name[sizeof "ffffffffffffffff"];
+        g_snprintf(name, sizeof name, "%lx", offset);
+        if (i > 0 && offset >= flow_part(flow, 0)->range.size)
+            break;
+        if (only ? offset != *only : !description_matches(search->description, PART_NAME, name))
+            continue;
+        has_matched = true;
+        struct user_place place =
+            place_at(offer(search, match, name), match, step, RANK_INSTRUCTION);
+        if (i > 0 && flow->doubt)
+            place.obstacle = flow->doubt;
+        if (place.probe)
+            user_place_add(search->catalog, search->module, place);
+    }
+    return has_matched;
+}
+
+static void offer_instructions(const struct search *search, const struct match *match)
+{
+    uint64_t offset = 0;
+    bool is_one = parse_offset(search->description->parts[PART_NAME], &offset);
+    if (!is_one && !description_has_glob(search->description, PART_NAME))
+        return;
+    bool has_instructions = !match->failure && !match->symbol->is_ifunc;
+    if ((has_instructions && offer_offsets(search, match, is_one ? &offset : NULL)) || !is_one ||
+        !search->error || *search->error)
+        return;
+    if (match->symbol->is_ifunc)
+        fail(search->error, "%s is an ifunc; give an offset in one of its implementations",
+             match->name);
+    else
+        fail(search->error, "no instruction of %s starts at offset 0x%lx; -l lists those that do",
+             match->name, offset);
+}
+
+/* False if another name has all of the function's entries. Those that it has are left to it. */
+static bool take_entries(const struct search *search, const struct match *match)
+{
+    bool has_any = match->failure != NULL;
+    for (guint i = 0; !match->failure && i < match->flow.parts->len; i++) {
+        struct flow_part *part = flow_part(&match->flow, i);
+        if (!match->symbol->is_ifunc)
+            return true;
+        if (part->has_entry &&
+            g_hash_table_add(search->entries, GSIZE_TO_POINTER(part->range.start)))
+            has_any = true;
+        else if (part->has_entry)
+            flow_disown_part(&match->flow, i);
+    }
+    return has_any;
+}
+
+static void offer_function(const struct search *search, const struct symbol *symbol,
+                           const char *name)
+{
+    g_autoptr(GError) failure = NULL;
+    bool is_go = search->has_go && strchr(symbol->name, '.') && !strstr(symbol->name, ".abi0");
+    struct match match = {symbol, name, .arguments = is_go ? go_arguments : c_arguments};
+    if (!flow_analyse(search->module->code, symbol, &match.flow, &failure))
+        match.failure = arena_printf(search->catalog->arena, "%s", failure->message);
+    if (take_entries(search, &match)) {
+        offer_boundary(search, &match, false);
+        offer_boundary(search, &match, true);
+        offer_instructions(search, &match);
+    }
+    flow_clear(&match.flow);
+}
+
+/* An ifunc goes first, so that a call shows under its name rather than its implementation's. */
+static void search_module(struct search search)
+{
+    size_t count;
+    const struct symbol *symbols = binary_functions(search.module->code->binary, &count);
+    g_autoptr(GHashTable) entries = search.entries = g_hash_table_new(NULL, NULL);
+    search.has_go = code_reader_is_go(search.module->code);
+    for (size_t i = 0; i < 2 * count; i++) {
+        const struct symbol *symbol = &symbols[i % count];
+        if (symbol->is_stub || symbol->is_ifunc != (i < count))
+            continue;
+        g_autofree char *name = matching_name(search.description, symbol);
+        if (name && g_hash_table_add(entries, GSIZE_TO_POINTER(symbol->address)))
+            offer_function(&search, symbol, name);
+    }
+}
+
+static bool provide(struct catalog *catalog, const struct description *description, GError **error)
+{
+    const char *provider = description->parts[PART_PROVIDER];
+    pid_t pid = g_str_has_prefix(provider, "pid") ? parse_pid(provider + strlen("pid")) : 0;
+    if (strcmp(provider, "pid") == 0)
+        return fail(error, "the pid provider needs a process: pid123, or pid$target with -c or -p");
+    if (!pid)
+        return true;
+    GPtrArray *modules = user_modules_matching(catalog, pid, description, false, error);
+    if (!modules)
+        return false;
+    FOR_EACH(struct user_module, module, modules)
+        search_module((struct search){catalog, description, module, .error = error});
+    return !error || !*error;
+}
+
+const struct provider provider_pid = {.name = "pid", .provide = provide};

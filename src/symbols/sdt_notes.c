@@ -1,0 +1,72 @@
+#include "symbols/sdt_notes.h"
+
+#include <string.h>
+
+#include "symbols/elf_file.h"
+
+enum { NOTE_TYPE = 3 };
+
+struct note_addresses {
+    uint64_t probe, base, semaphore;
+};
+
+/* The string at `*at`, which then moves past it; NULL if it does not end before `end`. */
+static const char *take_string(struct arena *arena, const char **at, const char *end)
+{
+    const char *start = *at, *terminator = memchr(start, '\0', end - start);
+    if (!terminator)
+        return NULL;
+    *at = terminator + 1;
+    return arena_strndup(arena, start, terminator - start);
+}
+
+/* `base` is where .stapsdt.base is now: a tool that moves the code leaves the notes as they are. */
+static struct sdt_note *parse_note(struct arena *arena, const char *at, size_t size, uint64_t base)
+{
+    struct note_addresses addresses;
+    const char *end = at + size;
+    if (size < sizeof addresses)
+        return NULL;
+    memcpy(&addresses, at, sizeof addresses);
+    at += sizeof addresses;
+    uint64_t shift = base && addresses.base ? base - addresses.base : 0;
+    struct sdt_note *note = ARENA_NEW(arena, struct sdt_note);
+    note->address = addresses.probe + shift;
+    note->semaphore = addresses.semaphore ? addresses.semaphore + shift : 0;
+    note->provider = take_string(arena, &at, end);
+    note->name = take_string(arena, &at, end);
+    note->arguments = take_string(arena, &at, end);
+    return note->arguments ? note : NULL;
+}
+
+GPtrArray *sdt_notes_read(struct arena *arena, const struct code_reader *reader)
+{
+    GPtrArray *notes = arena_list(arena);
+    GElf_Shdr section;
+    uint64_t base =
+        elf_section_named(reader->file.elf, ".stapsdt.base", &section) ? section.sh_addr : 0;
+    Elf_Data *data = elf_section_named(reader->file.elf, ".note.stapsdt", &section);
+    GElf_Nhdr header;
+    size_t name, body;
+    for (size_t next = 0; data && (next = gelf_getnote(data, next, &header, &name, &body));) {
+        struct sdt_note *note =
+            parse_note(arena, (char *)data->d_buf + body, header.n_descsz, base);
+        /* The linker leaves the notes of code that it discards, with an address of 0. */
+        if (note && header.n_type == NOTE_TYPE && note->address)
+            g_ptr_array_add(notes, note);
+    }
+    return notes;
+}
+
+char **sdt_split_arguments(const char *arguments)
+{
+    GPtrArray *each = g_ptr_array_new();
+    for (const char *at = arguments; *(at += strspn(at, " "));) {
+        const char *start = at;
+        for (int depth = 0; *at && (*at != ' ' || depth > 0); at++)
+            depth += (*at == '[' || *at == '(') - (*at == ']' || *at == ')');
+        g_ptr_array_add(each, g_strndup(start, at - start));
+    }
+    g_ptr_array_add(each, NULL);
+    return (char **)g_ptr_array_free(each, false);
+}
