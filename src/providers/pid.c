@@ -223,11 +223,11 @@ static void offer_instructions(const struct search *search, const struct match *
 /* False if another name has all of the function's entries. Those that it has are left to it. */
 static bool take_entries(const struct search *search, const struct match *match)
 {
-    bool has_any = match->failure != NULL;
-    for (guint i = 0; !match->failure && i < match->flow.parts->len; i++) {
+    if (match->failure || !match->symbol->is_ifunc)
+        return true;
+    bool has_any = false;
+    for (guint i = 0; i < match->flow.parts->len; i++) {
         struct flow_part *part = flow_part(&match->flow, i);
-        if (!match->symbol->is_ifunc)
-            return true;
         if (part->has_entry &&
             g_hash_table_add(search->entries, GSIZE_TO_POINTER(part->range.start)))
             has_any = true;
@@ -253,21 +253,26 @@ static void offer_function(const struct search *search, const struct symbol *sym
     flow_clear(&match.flow);
 }
 
-/* An ifunc goes first, so that a call shows under its name rather than its implementation's. */
-static void search_module(struct search search)
+static void search_symbols(const struct search *search, bool are_ifuncs)
 {
     size_t count;
-    const struct symbol *symbols = binary_functions(search.module->code->binary, &count);
+    const struct symbol *symbols = binary_functions(search->module->code->binary, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (symbols[i].is_stub || symbols[i].is_ifunc != are_ifuncs)
+            continue;
+        g_autofree char *name = matching_name(search->description, &symbols[i]);
+        if (name && g_hash_table_add(search->entries, GSIZE_TO_POINTER(symbols[i].address)))
+            offer_function(search, &symbols[i], name);
+    }
+}
+
+/* Ifuncs go first, so that a call shows under such a name rather than its implementation's. */
+static void search_module(struct search search)
+{
     g_autoptr(GHashTable) entries = search.entries = g_hash_table_new(NULL, NULL);
     search.has_go = code_reader_is_go(search.module->code);
-    for (size_t i = 0; i < 2 * count; i++) {
-        const struct symbol *symbol = &symbols[i % count];
-        if (symbol->is_stub || symbol->is_ifunc != (i < count))
-            continue;
-        g_autofree char *name = matching_name(search.description, symbol);
-        if (name && g_hash_table_add(entries, GSIZE_TO_POINTER(symbol->address)))
-            offer_function(&search, symbol, name);
-    }
+    search_symbols(&search, true);
+    search_symbols(&search, false);
 }
 
 static bool provide(struct catalog *catalog, const struct description *description, GError **error)
@@ -283,7 +288,16 @@ static bool provide(struct catalog *catalog, const struct description *descripti
         return false;
     FOR_EACH(struct user_module, module, modules)
         search_module((struct search){catalog, description, module, .error = error});
-    return !error || !*error;
+    if (error && *error)
+        return false;
+    const struct user_module *only = modules->len == 1 ? modules->pdata[0] : NULL;
+    if (catalog->matches->len == 0 && !catalog->program->options->zdefs && only &&
+        only->is_program && code_reader_is_stripped(only->code))
+        return fail(error,
+                    "%s is stripped, so only the functions that it exports have names; install its "
+                    "debug symbols",
+                    only->name);
+    return true;
 }
 
 const struct provider provider_pid = {.name = "pid", .provide = provide};

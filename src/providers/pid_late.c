@@ -32,8 +32,7 @@ static bool hook_linker(struct catalog *catalog, struct user_process *process)
         struct user_place place = {.point.role = is_stopped_at_loads(catalog, process)
                                                      ? POINT_LOADS_AND_STOPS
                                                      : POINT_LOADS};
-        if (g_str_has_prefix(module->name, "ld") &&
-            code_reader_find_symbol(module->code, DYNAMIC_LINKER_HOOK, &place.address)) {
+        if (code_reader_find_symbol(module->code, DYNAMIC_LINKER_HOOK, &place.address)) {
             user_place_add(catalog, module, place);
             return true;
         }
@@ -69,6 +68,8 @@ void late_probes_plan(struct catalog *catalog, GPtrArray *site_probes)
     /* A site with a single probe would get no rows. */
     if (site_probes->len == 1)
         g_ptr_array_add(site_probes, site_probes->pdata[0]);
+    /* A running process may load something before the hook is in. */
+    user->changes_seen = UINT64_MAX;
     user->next_row = site_probes->len;
     g_ptr_array_set_size(site_probes, (gint)(site_probes->len + LATE_ROWS));
 }

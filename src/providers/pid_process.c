@@ -217,7 +217,8 @@ GPtrArray *user_modules_matching(struct catalog *catalog, pid_t pid,
         return found;
     if (found->len == 0 && !has_glob && !names_program(description))
         foresee_library(catalog, process, description, found);
-    if (has_glob || !has_mapped)
+    /* With -Z, a.out is also whatever the process comes to execute. */
+    if (has_glob || !has_mapped || (catalog->program->options->zdefs && names_program(description)))
         g_hash_table_add(process->open_descriptions, (void *)description);
     if (found->len > 0 || (catalog->program->options->zdefs && !process->trouble))
         return found;

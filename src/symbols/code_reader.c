@@ -122,6 +122,13 @@ bool code_reader_has_frame(struct code_reader *reader, uint64_t address)
     return range_around(reader->frames, address).size > 0;
 }
 
+bool code_reader_is_stripped(const struct code_reader *reader)
+{
+    GElf_Ehdr header;
+    return gelf_getehdr(reader->file.elf, &header) &&
+           !binary_function_at(reader->binary, header.e_entry);
+}
+
 bool code_reader_is_go(const struct code_reader *reader)
 {
     GElf_Shdr header;

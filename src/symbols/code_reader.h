@@ -23,6 +23,9 @@ struct code_range code_reader_extent(struct code_reader *reader, uint64_t addres
 /* Whether the code at `address` is known to have something of its own on the stack. */
 bool code_reader_has_frame(struct code_reader *reader, uint64_t address);
 
+/* For a program: whether not even its entry point has a name. */
+bool code_reader_is_stripped(const struct code_reader *reader);
+
 /* Whether it holds Go code, which passes arguments in registers of its own. */
 bool code_reader_is_go(const struct code_reader *reader);
 

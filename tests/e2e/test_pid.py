@@ -110,6 +110,13 @@ def test_every_instruction(machine):
     assert result.number("word") == 8
 
 
+def test_an_unforeseen_refusal_costs_only_its_own_probe(machine):
+    result = trace_calls(machine, counting("pid$target:a.out:refused:[0-9]", "probename"))
+    probed, skipped = (("0", "1"), "2") if machine.arch == "x86_64" else (("0", "4"), "8")
+    assert counts(result) == dict.fromkeys(probed, 8)
+    assert re.findall(r":refused:(\w+) .* the kernel refuses the instr", result.stderr) == [skipped]
+
+
 def test_every_instruction_of_the_c_librarys_strings_does_no_harm(host):
     result = host.trace("pid$target:libc:__str*:, pid$target:libc:__mem*:, pid$target:libc:str*: "
                         "{ @ = count(); }", "-q", "-c", "sort", stdin="pear\napple\nfig\n").check()
@@ -127,6 +134,17 @@ def test_what_cannot_be_probed_is_explained(host, description, message):
     result = trace_calls(host, description)
     assert result.status == 1 and message in result.stderr
     assert "word=" not in result.stdout
+
+
+def test_a_stripped_program_is_explained(host):
+    result = trace_calls(host, "pid$target:a.out:ten:entry", flags=["-s"])
+    assert result.status == 1 and "calls is stripped" in result.stderr
+
+
+def test_a_program_that_a_wrapper_executes(host):
+    result = host.trace(counting("pid$target:a.out:ten:entry"), "-qZ", "-c",
+                        f"env {host.workload('calls')} each 3")
+    assert counts(result) == {"ten": 3}
 
 
 def test_an_instruction_that_is_named_must_work(host):
@@ -300,6 +318,13 @@ def test_cpcread_across_sleeps_cpus_and_threads(host):
     script = across("touch_and_wander", 'cpcread("page_faults-user")', "arg1 == 3000")
     result = trace_running(host, f"{host.workload('calls')} touch 3000", script)
     assert readings(result) == [3000] * THREADS
+
+
+def test_vtimestamp_leaves_out_sleeps(host):
+    """The function sleeps for 30 ms."""
+    script = across("touch_and_wander", "(timestamp - vtimestamp)", "arg1 == 3000")
+    asleep = readings(trace_running(host, f"{host.workload('calls')} touch 3000", script))
+    assert len(asleep) == THREADS and min(asleep) > 20000000
 
 
 def test_instructions_and_time_of_a_loop_among_other_threads(guest):

@@ -124,7 +124,7 @@ long picked(long n) __attribute__((ifunc("resolve_picked")));
 
 /* What compilers emit only when they choose to. The first three leave for leaf() if n is small. */
 long if_below_3(long n), if_zero(long n), if_even(long n), count_down(long n);
-void nothing(void), atomic(long *word);
+void nothing(void), refused(void), atomic(long *word);
 
 #define FUNCTION(name, body)                                                        \
     __asm__(".text; .globl " #name "; .type " #name ", %function; " #name ": " body \
@@ -135,12 +135,14 @@ FUNCTION(if_zero, "test %rdi, %rdi; jz leaf; mov $100, %eax; ret");
 FUNCTION(if_even, "bt $0, %rdi; jnc leaf; mov $100, %eax; ret");
 FUNCTION(count_down, "1: dec %rdi; jg 1b; ret");
 FUNCTION(atomic, "nop; lock incq (%rdi); nop; ret");
+FUNCTION(refused, "nop; ret; mov %eax, %ss; ret");
 #else
 FUNCTION(if_below_3, "cmp x0, 3; b.lt leaf; mov x0, 100; ret");
 FUNCTION(if_zero, "cbz x0, leaf; mov x0, 100; ret");
 FUNCTION(if_even, "tbz x0, 0, leaf; mov x0, 100; ret");
 FUNCTION(count_down, "1: subs x0, x0, 1; b.gt 1b; ret");
 FUNCTION(atomic, "nop; 1: ldxr x1, [x0]; add x1, x1, 1; stxr w2, x1, [x0]; cbnz w2, 1b; ret");
+FUNCTION(refused, "nop; ret; yield; ret");
 #endif
 FUNCTION(nothing, "ret");
 
@@ -154,6 +156,7 @@ static void run_each_function(long count)
         sink = if_below_3(n) + if_zero(n) + if_even(n) + count_down(5);
         catcher(n);
         nothing();
+        refused();
         atomic(&word);
     }
     printf("word=%ld\n", word);
