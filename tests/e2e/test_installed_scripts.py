@@ -48,6 +48,14 @@ def test_hit_rate_by_process(host):
     assert rate == 100 * (references - misses) // references
 
 
+def test_hit_rate_by_function_counts_a_recursion_once(machine):
+    output = run_script(machine, "hit-rate-by-function.d", machine.workload("descend"), "desc*",
+                        cache_references="page_faults", cache_misses="major_faults")
+    calls, references, misses, rate = map(int, row_with(output, "descend")[1:])
+    assert (calls, misses, rate) == (2, 0, 100)
+    assert 2000 <= references <= 2001, "the stack may grow by a page"
+
+
 def test_ipc_by_process(guest):
     output = run_script(guest, "ipc-by-process.d", looping(guest, 50000000))
     cycles, instructions, ratio = map(int, row_with(output, "instruction_loo")[1:])
