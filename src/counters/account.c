@@ -60,8 +60,7 @@ static void remark_on_losses(GString *line, const struct sampler_account *accoun
                milliseconds(account->unwatched_ns));
     if (account->is_hardware && account->events_known && !account->events &&
         account->longest_period)
-        remark(line, "the counter never moved: either the event did not happen, or this PMU "
-                     "accepts it without counting it, as virtual ones may");
+        remark(line, PERF_NEVER_MOVED);
 }
 
 static void remark_on_coverage(GString *line, const struct probe *probe)

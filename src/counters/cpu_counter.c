@@ -20,6 +20,15 @@ static bool check_mode(const struct event_spec *spec, GError **error)
     return perf_check_mode(spec->event, spec->mode, error);
 }
 
+static bool check_opens(const struct event_spec *spec, GError **error)
+{
+    const struct encoding *encoding = event_encoding(spec->event, 0);
+    struct perf_event_attr attr = perf_attr(encoding, spec->mode);
+    int cpu = perf_pick_cpu(encoding);
+    int cause = cpu < 0 ? 0 : perf_try(attr, cpu);
+    return !cause || perf_fail_open(spec->event, &attr, cpu, cause, error);
+}
+
 struct cpu_counter *cpu_counter_new(const char *name, GError **error)
 {
     struct event_spec spec;
@@ -28,7 +37,7 @@ struct cpu_counter *cpu_counter_new(const char *name, GError **error)
     struct cpu_counter *counter = g_new(struct cpu_counter, 1);
     *counter =
         (struct cpu_counter){g_strdup(name), spec, g_array_new(false, false, sizeof(int)), false};
-    if (!check_mode(&spec, error))
+    if (!check_mode(&spec, error) || !check_opens(&spec, error))
         g_clear_pointer(&counter, cpu_counter_free);
     return counter;
 }
@@ -100,4 +109,22 @@ bool cpu_counter_open(struct cpu_counter *counter, GError **error)
 int cpu_counter_fd(const struct cpu_counter *counter, int cpu)
 {
     return (guint)cpu < counter->fds->len ? g_array_index(counter->fds, int, cpu) : -1;
+}
+
+static bool has_moved(const struct cpu_counter *counter)
+{
+    struct perf_reading reading;
+    for (int cpu = 0; cpu < (int)counter->fds->len; cpu++)
+        if (cpu_counter_fd(counter, cpu) >= 0 &&
+            (!perf_read(cpu_counter_fd(counter, cpu), &reading) || reading.count))
+            return true;
+    return false;
+}
+
+char *cpu_counter_notice(const struct cpu_counter *counter)
+{
+    const struct event *event = counter->spec.event;
+    const char *remark =
+        event_is_hardware(event) && !has_moved(counter) ? PERF_NEVER_MOVED : event->caveat;
+    return remark ? g_strdup_printf("cpcread(\"%s\"): %s", counter->name, remark) : NULL;
 }

@@ -5,7 +5,7 @@
 
 struct cpu_counter;
 
-/* Takes EVENT[-MODE[-MASK]]. Refuses a mode that the event cannot honour. Opens nothing. */
+/* Takes EVENT[-MODE[-MASK]]. Refuses what this machine cannot count so. */
 struct cpu_counter *cpu_counter_new(const char *name, GError **error);
 void cpu_counter_free(struct cpu_counter *counter);
 
@@ -18,3 +18,6 @@ bool cpu_counter_open(struct cpu_counter *counter, GError **error);
 
 /* -1 for a CPU that was offline. */
 int cpu_counter_fd(const struct cpu_counter *counter, int cpu);
+
+/* What the user must be told about its readings, or NULL. Free with g_free. */
+char *cpu_counter_notice(const struct cpu_counter *counter);

@@ -5,6 +5,10 @@
 
 #include "counters/encoding.h"
 
+#define PERF_NEVER_MOVED                                                     \
+    "the counter never moved: either the event did not happen, or this PMU " \
+    "accepts it without counting it, as virtual ones may"
+
 /* What read() gives for an event whose attributes come from perf_attr(). */
 struct perf_reading {
     uint64_t count;

@@ -8,6 +8,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "counters/cpu_counter.h"
 #include "os/os.h"
 #include "providers/pid_site.h"
 #include "trace/consumer.h"
@@ -220,6 +221,11 @@ static void tell_account(struct run *run)
     g_autoptr(GPtrArray) notices = sampler_notices(sampler);
     FOR_EACH(const char, notice, notices)
         diagnose("%s", notice);
+    FOR_EACH(struct cpu_counter, counter, run->parts.catalog->counters) {
+        g_autofree char *notice = cpu_counter_notice(counter);
+        if (notice)
+            diagnose("%s", notice);
+    }
     if (run->options->cpcstats) {
         g_autofree char *statistics = sampler_statistics(sampler);
         fputs(statistics, stderr);
