@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-enum option_kind { FLAG, SIZE, COUNT, RATE, LIST, NO_EFFECT };
+enum option_kind { FLAG, SIZE, COUNT, RATE, LIST, POLICY, NO_EFFECT };
 
 struct option {
     const char *name;
@@ -34,6 +34,7 @@ static const struct option table[] = {
     OPTION(aggsortpos, .kind = COUNT, RANGE(0, INT32_MAX), .shapes_output = true),
     OPTION(aggsortrev, .kind = FLAG, .shapes_output = true),
     OPTION(argref, .kind = FLAG),
+    OPTION(bufpolicy, .kind = POLICY),
     OPTION(bufsize, .kind = SIZE, RANGE(16, KIB *MIB)),
     OPTION(cpcmin, .kind = LIST),
     OPTION(cpcstats, .kind = FLAG, .shapes_output = true),
@@ -59,8 +60,10 @@ static const struct option table[] = {
     /* These tune parts of DTrace that cpctrace does without. */
     {.name = "bufresize", .kind = NO_EFFECT},
     {.name = "cleanrate", .kind = NO_EFFECT},
+    {.name = "evaltime", .kind = NO_EFFECT},
     {.name = "jstackframes", .kind = NO_EFFECT},
     {.name = "jstackstrsize", .kind = NO_EFFECT},
+    {.name = "quietresize", .kind = NO_EFFECT},
     {.name = "temporal", .kind = NO_EFFECT},
     {.name = "tree", .kind = NO_EFFECT},
 };
@@ -155,6 +158,19 @@ static bool set_number(int64_t *field, const struct option *option, const char *
     return true;
 }
 
+static bool set_policy(enum buffer_policy *policy, const char *value, GError **error)
+{
+    static const char *const names[] = {
+        [BUFFER_SWITCH] = "switch", [BUFFER_FILL] = "fill", [BUFFER_RING] = "ring"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (strcmp(value, names[i]) == 0) {
+            *policy = i;
+            return true;
+        }
+    }
+    return fail(error, "option bufpolicy is switch, fill or ring, not '%s'", value);
+}
+
 static const struct option *find_option(const char *name, GError **error)
 {
     struct suggestion suggestion = {.word = name};
@@ -189,6 +205,8 @@ bool options_set(struct options *options, const char *name, const char *value, b
         g_ptr_array_add(*(GPtrArray **)field, g_strdup(value));
         return true;
     }
+    if (option->kind == POLICY)
+        return set_policy(field, value, error);
     if (option->kind != RATE)
         return set_number(field, option, value, error);
     int64_t interval = interval_parse(value);

@@ -7,7 +7,10 @@
 
 enum { STACK_FRAME_LIMIT = 1024 };
 
+enum buffer_policy { BUFFER_SWITCH, BUFFER_FILL, BUFFER_RING };
+
 struct options {
+    enum buffer_policy bufpolicy;
     bool aggsortkey, aggsortrev, argref, cpcstats, defaultargs, destructive, errtags, flowindent,
         quiet, rawbytes, zdefs;
     int64_t aggsize, bufsize, dynvarsize; /* 0: chosen to suit the script */

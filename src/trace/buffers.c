@@ -28,8 +28,11 @@ static uint64_t buffer_size(int64_t option, uint64_t rate, uint64_t burst, uint6
 static bool create_records(struct buffers *buffers, struct loader *loader, GError **error)
 {
     const struct image *image = buffers->image;
-    uint64_t size = buffer_size(image->program->options->bufsize, image->record_rate,
-                                image->layout.record_size, LARGEST_RECORD_BUFFER);
+    const struct options *options = image->program->options;
+    /* Under the other policies, bufsize is that of the backlog. */
+    uint64_t size =
+        buffer_size(options->bufpolicy == BUFFER_SWITCH ? options->bufsize : 0, image->record_rate,
+                    image->layout.record_size, LARGEST_RECORD_BUFFER);
     size = MAX(size, (uint64_t)getpagesize());
     linker_define_number(loader_linker(loader), "RECORDS_WAKE_MARK",
                          MIN(size / 8, SMALLEST_BUFFER * UINT64_C(4)));

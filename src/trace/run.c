@@ -11,6 +11,7 @@
 #include "counters/cpu_counter.h"
 #include "os/os.h"
 #include "providers/pid_site.h"
+#include "trace/backlog.h"
 #include "trace/consumer.h"
 
 enum {
@@ -29,6 +30,7 @@ struct run {
     const struct options *options;
     struct buffers buffers;
     struct consumer consumer;
+    struct backlog backlog;
     struct ring_buffer *records;
     struct unwinder *unwinder; /* the namer's, if the script takes user stacks */
     unsigned records_this_turn;
@@ -40,7 +42,8 @@ struct run {
 static int take_record(void *context, void *record, size_t size)
 {
     struct run *run = context;
-    consumer_take(&run->consumer, record, size);
+    if (!backlog_take(&run->backlog, record, size))
+        consumer_take(&run->consumer, record, size);
     return ++run->records_this_turn < RECORDS_PER_TURN ? 0 : TURN_IS_OVER;
 }
 
@@ -58,6 +61,8 @@ static void take_all(struct run *run)
 {
     while (!take_turn(run))
         continue;
+    for (GBytes *record; (record = backlog_release(&run->backlog)); g_bytes_unref(record))
+        consumer_take(&run->consumer, g_bytes_get_data(record, NULL), g_bytes_get_size(record));
     output_flush(run->parts.output, NULL);
 }
 
@@ -108,14 +113,15 @@ static void do_chores(struct run *run, uint64_t now, bool has_all_records)
         now - run->last_gathered >= (uint64_t)run->options->aggrate) {
         run->last_gathered = now;
         tables_gather(&run->consumer.tables);
-        bool holds_records = g_hash_table_size(run->consumer.speculations.by_token) > 0;
+        bool holds_records =
+            g_hash_table_size(run->consumer.speculations.by_token) > 0 || run->backlog.size > 0;
         namer_tidy(run->parts.namer, holds_records ? 0 : now - MIN(now, NAMING_SLACK_NS));
     }
 }
 
 static bool is_over(const struct run *run)
 {
-    return run->buffers.control->has_exited || run->parts.output->failure ||
+    return run->buffers.control->has_exited || run->parts.output->failure || run->backlog.is_full ||
            run->watched[WATCH_SIGNALS].revents || run->watched[WATCH_TARGET].revents ||
            run->watched[WATCH_SAMPLER].revents;
 }
@@ -257,6 +263,7 @@ bool run_script(struct run_parts parts, int *status, GError **error)
         run.watched[i] = (struct pollfd){-1, POLLIN, 0};
     if (!buffers_create(&run.buffers, catalog->image, catalog->loader, error))
         return false;
+    backlog_init(&run.backlog, run.options);
     consumer_init(&run.consumer, &run.buffers, catalog->probes, parts.namer, parts.output);
 
     bool succeeded = prepare(&run, error) && start(&run, error);
@@ -269,5 +276,6 @@ bool run_script(struct run_parts parts, int *status, GError **error)
         close(run.watched[WATCH_SIGNALS].fd);
     ring_buffer__free(run.records);
     consumer_clear(&run.consumer);
+    backlog_clear(&run.backlog);
     return succeeded;
 }

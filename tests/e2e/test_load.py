@@ -47,3 +47,13 @@ def test_many_array_elements_are_kept(host):
     output = run_quietly(host, f"{SEEK} {{ a[arg1] = arg1 + 1; }} END {{ trace(a[199999]); }}",
                          *seeking(host, 200000))
     assert output == "200000\n"
+
+
+def test_a_ring_keeps_the_last_records_and_fill_the_first(host):
+    script = f'{SEEK} {{ printf("%d\\n", arg1); }} END {{ trace("end"); }}'
+    *kept, end = run_quietly(host, script, "-xbufpolicy=ring", "-b4k", *seeking(host, 5000)).split()
+    assert 50 < len(kept) < 500 and end == "end"
+    assert kept == [str(n) for n in range(5000 - len(kept), 5000)]
+    *kept, end = run_quietly(host, script, "-xbufpolicy=fill", "-b4k", *seeking(host, 5000)).split()
+    assert 50 < len(kept) < 500 and end == "end"
+    assert kept == [str(n) for n in range(len(kept))]
