@@ -20,6 +20,8 @@ enum {
     PROCESS_EPOCHS = 1024,
     SPECULATION_ID_BITS = 16,
     ARGUMENT_WORDS = 16,
+    /* Room in a kernel stack for a spare frame and those of BPF and tracing, which come first. */
+    TRACING_FRAMES = 8,
 };
 
 /* Everything that can be lost is counted. */

@@ -2,11 +2,7 @@
 #include "bpf/unwind_maps.h"
 #include "codegen/generator.h"
 
-enum {
-    WORD = sizeof(uint64_t),
-    /* Frames of the tracing machinery that may come first in a kernel stack, and are not shown. */
-    HIDDEN_FRAMES = 6,
-};
+enum { WORD = sizeof(uint64_t) };
 
 static bool reads_frames(const struct clause *usage, bool is_user)
 {
@@ -25,21 +21,23 @@ uint32_t stack_capacity(const struct program *program, const struct clause *usag
     int64_t shown = is_user ? program->deepest_user_stack : program->deepest_kernel_stack;
     int64_t counted = is_user ? program->options->ustackframes : program->options->stackframes;
     return MAX(shown, reads_frames(usage, is_user) ? MAX(counted, 2) : 0) +
-           (is_user ? 0 : HIDDEN_FRAMES);
+           (is_user ? 0 : TRACING_FRAMES);
 }
 
-uint32_t stack_frames_kept(const struct node *call)
+static void take_kernel_frames(struct generator *g, struct spot buffer, uint32_t capacity,
+                               unsigned failed)
 {
-    return call->value + (call->type->is_user ? 0 : HIDDEN_FRAMES);
-}
-
-static struct operand take_kernel_frames(struct ir *ir, uint32_t frames, uint32_t capacity,
-                                         unsigned failed)
-{
+    struct ir *ir = g->ir;
+    const struct site_hooks *hooks = g->site->hooks;
+    unsigned spare = hooks->mend_stack != NULL;
+    struct operand frames = SLOT(buffer.offset + sizeof(struct stack_buffer) + spare * WORD);
     struct operand size =
-        ir_helper(ir, get_stack, CONTEXT, SLOT(frames), NUMBER(capacity * WORD), NUMBER(0));
-    ir_jump_if(ir, BPF_JSLT, size, NUMBER(0), failed);
-    return ir_compute(ir, BPF_DIV, size, NUMBER(WORD));
+        ir_helper(ir, get_stack, CONTEXT, frames, NUMBER((capacity - spare) * WORD), NUMBER(0));
+    ir_jump_if(ir, BPF_JSLE, size, NUMBER(0), failed);
+    ir_store(ir, SLOT(buffer.offset), offsetof(struct stack_buffer, depth), WORD,
+             ir_compute(ir, BPF_ADD, ir_compute(ir, BPF_DIV, size, NUMBER(WORD)), NUMBER(spare)));
+    if (hooks->mend_stack)
+        hooks->mend_stack(g->site, ir, spot_offset(g, buffer));
 }
 
 static struct operand take_user_frames(struct generator *g, uint32_t frames, uint32_t capacity)
@@ -64,9 +62,11 @@ void gen_take_stack(struct generator *g, bool is_user)
     ir_set(ir, buffer, NUMBER(1));
     uint32_t frames = buffer.value + sizeof(struct stack_buffer);
     uint32_t capacity = stack_capacity(g->program, &g->image->usage, is_user);
-    struct operand depth = is_user ? take_user_frames(g, frames, capacity)
-                                   : take_kernel_frames(ir, frames, capacity, done);
-    ir_store(ir, buffer, offsetof(struct stack_buffer, depth), WORD, depth);
+    if (is_user)
+        ir_store(ir, buffer, offsetof(struct stack_buffer, depth), WORD,
+                 take_user_frames(g, frames, capacity));
+    else
+        take_kernel_frames(g, (struct spot){REGION_SLOT, .offset = buffer.value}, capacity, done);
     ir_place(ir, done);
 }
 

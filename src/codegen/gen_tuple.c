@@ -25,7 +25,7 @@ static struct field describe(struct generator *g, const struct node *node)
         field.size = is_name ? TASK_NAME_SIZE : value_size(g->program->string);
     } else if (type->kind == TYPE_STACK) {
         field.kind = FIELD_STACK;
-        field.size = (type->is_user + 1 + stack_frames_kept(node)) * WORD;
+        field.size = (type->is_user + 1 + node->value) * WORD;
     } else if (type->kind == TYPE_SYMBOL && type->is_user) {
         field.kind = FIELD_USER_ADDRESS;
         field.size = 2 * WORD;
@@ -92,7 +92,7 @@ static void put_stack(struct generator *g, struct tuple *tuple, const struct nod
         put_word(g, tuple, gen_process_identity(g));
     struct spot stack = gen_stack(g, node->type->is_user);
     tuple->next = spot_in_state(ir_call(g->ir, "stack_append", spot_offset(g, tuple->next),
-                                        spot_offset(g, stack), NUMBER(stack_frames_kept(node))));
+                                        spot_offset(g, stack), NUMBER(node->value)));
 }
 
 void tuple_add(struct generator *g, struct tuple *tuple, const struct node *value)

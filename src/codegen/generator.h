@@ -28,7 +28,7 @@ struct generator {
     struct image *image;
     struct program *program;
     struct ir *ir;
-    const struct site *site;   /* NULL for ERROR */
+    struct site *site;         /* NULL for ERROR */
     const struct probe *probe; /* if there is only one; else the slot has its row */
     struct operand arguments;  /* in the slot */
     bool takes_stacks_late;    /* when first needed, while the context is still at hand */
@@ -157,6 +157,5 @@ struct operand gen_subroutine(struct generator *g, const struct node *call);
 
 /* gen_stack.c */
 uint32_t stack_capacity(const struct program *program, const struct clause *usage, bool is_user);
-uint32_t stack_frames_kept(const struct node *call);
 void gen_take_stack(struct generator *g, bool is_user);
 struct spot gen_stack(struct generator *g, bool is_user); /* its struct stack_buffer */

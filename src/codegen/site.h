@@ -30,6 +30,12 @@ struct site_hooks {
     struct operand (*argument)(struct site *site, struct ir *ir, struct operand index,
                                unsigned argument);
 
+    /*
+     * Makes a kernel stack start at the probed place. `stack` is the offset of a struct
+     * stack_buffer whose first frame is spare, and whose others are as the kernel gave them.
+     */
+    void (*mend_stack)(struct site *site, struct ir *ir, struct operand stack);
+
     /* Gives the program's return value. It runs for ignored firings too, and has no slot. */
     struct operand (*leave)(struct site *site, struct ir *ir);
 };
@@ -40,6 +46,7 @@ struct site {
     GPtrArray *probes; /* by index, with NULL for gaps; empty for a program that only has hooks */
     const struct site_hooks *hooks;
     const struct provider *provider;
+    struct catalog *catalog;
     struct image *image;
     void *data; /* the provider's */
 
@@ -51,6 +58,7 @@ struct site {
     GPtrArray *code;              /* from the code generator */
     uint32_t first_row, row_size; /* likewise: in the state, if it has several probes */
     int program_fd;
+    uint64_t skips_told;
 };
 
 /* Far more than any CPU can fire, for places where nothing limits the rate. */

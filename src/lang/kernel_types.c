@@ -5,11 +5,15 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "os/os.h"
 
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
+#define BTF_FOLDER "/sys/kernel/btf"
 
 struct kernel_types {
     struct arena *arena;
+    const char *name;
+    struct kernel_types *core; /* a module's types continue its ids */
+    GPtrArray *modules;        /* of the core; NULL until they are asked for */
     struct btf *btf;
     int failure;
     GHashTable *converted; /* by id */
@@ -19,24 +23,58 @@ struct kernel_types *kernel_types_new(struct arena *arena)
 {
     struct kernel_types *kernel = ARENA_NEW(arena, struct kernel_types);
     kernel->arena = arena;
+    kernel->name = CORE_KERNEL;
     kernel->converted = arena_table(arena, NULL, NULL);
     return kernel;
 }
 
 void kernel_types_free(struct kernel_types *kernel)
 {
+    for (guint i = 0; kernel->modules && i < kernel->modules->len; i++)
+        kernel_types_free(kernel->modules->pdata[i]);
     btf__free(kernel->btf);
+}
+
+GPtrArray *kernel_types_modules(struct kernel_types *kernel)
+{
+    if (kernel->modules)
+        return kernel->modules;
+    kernel->modules = arena_list(kernel->arena);
+    g_autoptr(GPtrArray) names = os_list_directory(BTF_FOLDER);
+    FOR_EACH(const char, name, names) {
+        if (strcmp(name, CORE_KERNEL) == 0)
+            continue;
+        struct kernel_types *module = kernel_types_new(kernel->arena);
+        module->name = arena_printf(kernel->arena, "%s", name);
+        module->core = kernel;
+        g_ptr_array_add(kernel->modules, module);
+    }
+    return kernel->modules;
+}
+
+const char *kernel_types_name(const struct kernel_types *kernel)
+{
+    return kernel->name;
+}
+
+uint32_t kernel_types_first_id(const struct kernel_types *kernel)
+{
+    return kernel->core ? btf__type_cnt(kernel->core->btf) : 1;
 }
 
 const struct btf *kernel_types_btf(struct kernel_types *kernel, GError **error)
 {
+    if (kernel->core && !kernel_types_btf(kernel->core, error))
+        return NULL;
     if (!kernel->btf && !kernel->failure) {
-        kernel->btf = btf__parse_raw(BTF_PATH);
+        g_autofree char *path = g_build_filename(BTF_FOLDER, kernel->name, NULL);
+        kernel->btf = btf__parse_raw_split(path, kernel->core ? kernel->core->btf : NULL);
         kernel->failure = kernel->btf ? 0 : errno;
     }
     if (kernel->failure)
         fail_errno(error, kernel->failure,
-                   "cannot read the kernel's types (CONFIG_DEBUG_INFO_BTF) from " BTF_PATH);
+                   "cannot read the kernel's types (CONFIG_DEBUG_INFO_BTF) from " BTF_FOLDER "/%s",
+                   kernel->name);
     return kernel->btf;
 }
 
@@ -148,6 +186,8 @@ static const struct type *convert(struct kernel_types *kernel, uint32_t id)
 
 const struct type *kernel_type_by_id(struct kernel_types *kernel, uint32_t id)
 {
+    if (kernel->core && id < kernel_types_first_id(kernel))
+        return kernel_type_by_id(kernel->core, id);
     const struct type *type = g_hash_table_lookup(kernel->converted, GUINT_TO_POINTER(id));
     if (!type) {
         type = convert(kernel, id);
@@ -160,17 +200,32 @@ static const struct type *find(struct kernel_types *kernel, const char *name, ui
 {
     if (!kernel_types_btf(kernel, NULL))
         return NULL;
-    int id = btf__find_by_name_kind(kernel->btf, name, kind);
-    return id > 0 ? kernel_type_by_id(kernel, id) : NULL;
+    /* libbpf's own search would go through the core's types again for each module. */
+    for (uint32_t id = kernel_types_first_id(kernel); id < btf__type_cnt(kernel->btf); id++) {
+        const struct btf_type *described = btf__type_by_id(kernel->btf, id);
+        if (btf_kind(described) == kind &&
+            g_strcmp0(name_at(kernel, described->name_off), name) == 0)
+            return kernel_type_by_id(kernel, id);
+    }
+    return NULL;
 }
 
-const struct type *kernel_type_by_tag(struct kernel_types *kernel, enum type_kind kind,
-                                      const char *tag)
+static const struct type *find_tag(struct kernel_types *kernel, enum type_kind kind,
+                                   const char *tag)
 {
     if (kind != TYPE_INTEGER)
         return find(kernel, tag, kind == TYPE_STRUCT ? BTF_KIND_STRUCT : BTF_KIND_UNION);
     const struct type *type = find(kernel, tag, BTF_KIND_ENUM);
     return type ? type : find(kernel, tag, BTF_KIND_ENUM64);
+}
+
+const struct type *kernel_type_by_tag(struct kernel_types *kernel, enum type_kind kind,
+                                      const char *tag)
+{
+    const struct type *type = find_tag(kernel, kind, tag);
+    for (guint i = 0; !type && i < kernel_types_modules(kernel)->len; i++)
+        type = find_tag(kernel->modules->pdata[i], kind, tag);
+    return type;
 }
 
 const struct type *kernel_type_by_name(struct kernel_types *kernel, const char *name)

@@ -133,6 +133,7 @@ static const struct {
 
 EMBED(process_library, "src/lang/library/process.d");
 EMBED(cpu_library, "src/lang/library/cpu.d");
+EMBED(signal_library, "src/lang/library/signal.d");
 EMBED(cpc_library, "src/lang/library/cpc.d");
 #ifdef __x86_64__
 EMBED(register_library, "src/lang/library/registers_x86_64.d");
@@ -147,6 +148,7 @@ static const struct {
     {process_library, "curthread curpsinfo curlwpsinfo psinfo_t lwpsinfo_t ppid timestruc_t "
                       "SSLEEP SRUN SZOMB SSTOP SONPROC"},
     {cpu_library, "curcpu cpuinfo_t chip lgrp"},
+    {signal_library, "siginfo_t"},
     {cpc_library, "cpcinfo_t"},
     {register_library, "R_*"},
 };

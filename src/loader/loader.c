@@ -93,7 +93,7 @@ struct linker *loader_linker(struct loader *loader)
     return loader->linker;
 }
 
-static bool fail_refused(GError **error, int cause, const char *action, const char *what)
+bool loader_fail(GError **error, int cause, const char *action, const char *what)
 {
     if (cause == EPERM && geteuid() != 0)
         return fail(error, "tracing needs privilege: run cpctrace as root, or give it CAP_BPF and "
@@ -112,7 +112,7 @@ int loader_map(struct loader *loader, const char *name, struct map_shape shape, 
     int fd =
         bpf_map_create(shape.type, name, shape.key_size, shape.value_size, shape.entries, &options);
     if (fd < 0) {
-        fail_refused(error, errno, "create", "a BPF map");
+        loader_fail(error, errno, "create", "a BPF map");
         return -1;
     }
     g_array_append_val(loader->descriptors, fd);
@@ -140,8 +140,9 @@ static int load(struct program_kind kind, const struct linked_program *linked, c
 {
     LIBBPF_OPTS(bpf_prog_load_opts, options, .attempts = LOAD_ATTEMPTS,
                 .expected_attach_type = kind.attach_type, .attach_btf_id = kind.attach_btf_id,
-                .prog_flags = kind.flags, .prog_btf_fd = btf__fd(linked->btf),
-                .func_info = linked->functions->data, .func_info_cnt = linked->functions->len,
+                .attach_btf_obj_fd = kind.attach_btf_fd, .prog_flags = kind.flags,
+                .prog_btf_fd = btf__fd(linked->btf), .func_info = linked->functions->data,
+                .func_info_cnt = linked->functions->len,
                 .func_info_rec_size = sizeof(struct bpf_func_info), .log_buf = log,
                 .log_size = log ? VERIFIER_LOG_SIZE : 0, .log_level = log != NULL);
     return bpf_prog_load(kind.type, "cpctrace", "GPL",
@@ -169,7 +170,7 @@ static void explain_refusal(const char *what, struct program_kind kind,
              "CPCTRACE_VERIFIER_LOG=FILE saves the details for a report",
              program);
     else
-        fail_refused(error, cause, "load", program);
+        loader_fail(error, cause, "load", program);
 }
 
 int loader_program(struct loader *loader, const char *what, struct program_kind kind,
@@ -179,7 +180,7 @@ int loader_program(struct loader *loader, const char *what, struct program_kind 
     if (!linker_link(loader->linker, code, &linked, error))
         return -1;
     if (btf__load_into_kernel(linked.btf) != 0) {
-        fail_refused(error, errno, "load", "BPF type information");
+        loader_fail(error, errno, "load", "BPF type information");
         return -1;
     }
     int fd = load(kind, &linked, NULL);
@@ -195,7 +196,7 @@ bool loader_run(int program_fd, GError **error)
 {
     LIBBPF_OPTS(bpf_test_run_opts, options);
     return bpf_prog_test_run_opts(program_fd, &options) == 0 ||
-           fail_refused(error, errno, "run", "a BPF program");
+           loader_fail(error, errno, "run", "a BPF program");
 }
 
 bool loader_attach_tracepoint(struct loader *loader, const char *tracepoint,
@@ -203,7 +204,7 @@ bool loader_attach_tracepoint(struct loader *loader, const char *tracepoint,
 {
     int link = bpf_raw_tracepoint_open(kind.attach_btf_id ? NULL : tracepoint, program_fd);
     if (link < 0)
-        return fail_refused(error, errno, "attach to the tracepoint", tracepoint);
+        return loader_fail(error, errno, "attach to the tracepoint", tracepoint);
     loader_hold_link(loader, link);
     return true;
 }

@@ -13,6 +13,7 @@ struct program_kind {
     enum bpf_prog_type type;
     int attach_type; /* an enum bpf_attach_type, possibly newer than the headers */
     uint32_t attach_btf_id;
+    int attach_btf_fd; /* of the module that the id belongs to, or 0 */
     uint32_t flags;
 };
 
@@ -41,6 +42,9 @@ bool loader_run(int program_fd, GError **error);
 
 bool loader_attach_tracepoint(struct loader *loader, const char *tracepoint,
                               struct program_kind kind, int program_fd, GError **error);
+
+/* Explains an errno from the kernel's BPF interface, as "cannot ACTION WHAT". Returns false. */
+bool loader_fail(GError **error, int cause, const char *action, const char *what);
 
 /* Takes over a descriptor that keeps a program attached. */
 void loader_hold_link(struct loader *loader, int link_fd);

@@ -7,8 +7,8 @@
 #include "providers/pid_site.h"
 
 static const struct provider *const providers[] = {
-    &provider_dtrace,  &provider_cpc, &provider_profile,
-    &provider_syscall, &provider_pid, &provider_usdt,
+    &provider_dtrace, &provider_cpc,  &provider_profile, &provider_syscall, &provider_pid,
+    &provider_usdt,   &provider_proc, &provider_sched,   &provider_sdt,     &provider_fbt,
 };
 
 struct cleanup {
@@ -31,6 +31,7 @@ struct catalog *catalog_new(struct program *program, bool is_listing)
         .sampler = sampler_new(),
         .user_processes = arena_list(arena),
         .sites = arena_list(arena),
+        .kprobe_links = arena_list(arena),
         .counters = arena_list(arena),
     };
     /* BEGIN, END and ERROR have the first ids, named or not. */
@@ -206,6 +207,7 @@ struct site *catalog_add_site(struct catalog *catalog, const struct provider *pr
                               struct site site)
 {
     site.provider = provider;
+    site.catalog = catalog;
     site.image = catalog->image;
     site.probes = site.probes ? site.probes : arena_list(catalog->arena);
     g_ptr_array_add(catalog->sites, arena_copy(catalog->arena, &site, sizeof site));

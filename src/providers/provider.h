@@ -34,7 +34,7 @@ struct provider {
 };
 
 extern const struct provider provider_dtrace, provider_cpc, provider_profile, provider_syscall;
-
+extern const struct provider provider_proc, provider_sched, provider_sdt, provider_fbt;
 extern const struct provider provider_pid, provider_usdt;
 
 /* The command that -c has started, and holds until tracing begins. */
@@ -62,13 +62,19 @@ struct catalog {
     struct held_command command;
     GPtrArray *user_processes; /* that pid and USDT probes name */
 
+    /* Read from the kernel when first needed. */
+    GPtrArray *tracepoints;
+    struct kernel_code *kernel_code;
+
     /* From plan() on. */
     struct user_site *user_site; /* NULL without such processes */
     uint8_t *state;              /* from attach() on */
     struct image *image;
     struct loader *loader;
     GPtrArray *sites;
-    GPtrArray *counters; /* that cpcread() reads */
+    GPtrArray *kprobe_links;
+    uint32_t code_bounds, code_bound_count; /* in the state: see drop_tracing_frames() */
+    GPtrArray *counters;                    /* that cpcread() reads */
 };
 
 /* Whether a part of the description matches the text. */

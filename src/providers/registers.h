@@ -52,3 +52,31 @@ static inline void jump_if_32_bit(struct ir *ir, struct operand mode, unsigned l
     ir_jump_if(ir, BPF_JNE, ir_compute(ir, BPF_AND, mode, NUMBER(0x10)), NUMBER(0), label);
 #endif
 }
+
+/* These two are for a program whose context has the registers at a kernel function's entry. */
+static inline struct operand entry_argument_word(struct ir *ir, unsigned argument)
+{
+#ifdef __x86_64__
+    static const int32_t registers[] = {112, 104, 96, 88, 72, 64};
+    const unsigned first_on_stack = 1; /* after the return address */
+#else
+    static const int32_t registers[] = {0, 8, 16, 24, 32, 40, 48, 56};
+    const unsigned first_on_stack = 0;
+#endif
+    if (argument < G_N_ELEMENTS(registers))
+        return ir_load(ir, CONTEXT, registers[argument], sizeof(uint64_t));
+    size_t offset = (argument - G_N_ELEMENTS(registers) + first_on_stack) * sizeof(uint64_t);
+    return ir_read_kernel(ir, ir_load(ir, CONTEXT, REGISTER_SP, sizeof(uint64_t)), (int32_t)offset,
+                          sizeof(uint64_t));
+}
+
+static inline struct operand entry_return_address(struct ir *ir)
+{
+#ifdef __x86_64__
+    return ir_read_kernel(ir, ir_load(ir, CONTEXT, REGISTER_SP, sizeof(uint64_t)), 0,
+                          sizeof(uint64_t));
+#else
+    enum { REGISTER_LINK = 240 };
+    return ir_load(ir, CONTEXT, REGISTER_LINK, sizeof(uint64_t));
+#endif
+}

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "providers/provider.h"
+#include "providers/kernel_site.h"
 #include "providers/registers.h"
 
 enum { WORD = sizeof(uint64_t), SYSCALL_ARGUMENTS = 6, LARGEST_ERRNO = 4095 };
@@ -119,15 +119,21 @@ static struct program_kind kind_for(struct catalog *catalog, const char *typed_t
     int id = btf ? btf__find_by_name_kind(btf, typed_tracepoint, BTF_KIND_TYPEDEF) : 0;
     if (id <= 0)
         return (struct program_kind){.type = BPF_PROG_TYPE_RAW_TRACEPOINT};
-    return (struct program_kind){BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, id, 0};
+    return (struct program_kind){BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, .attach_btf_id = id};
 }
 
 static bool plan(struct catalog *catalog, GPtrArray *probes, GError **error)
 {
     (void)error;
     static const struct site_hooks hooks[] = {
-        {.select = select_entry, .confirm = confirm_native, .argument = entry_argument},
-        {.select = select_return, .confirm = confirm_native, .argument = return_argument},
+        {.select = select_entry,
+         .confirm = confirm_native,
+         .argument = entry_argument,
+         .mend_stack = drop_tracing_frames},
+        {.select = select_return,
+         .confirm = confirm_native,
+         .argument = return_argument,
+         .mend_stack = drop_tracing_frames},
     };
     struct site *sites[2] = {0};
     FOR_EACH(struct probe, probe, probes) {

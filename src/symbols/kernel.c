@@ -20,7 +20,7 @@
 struct entry {
     uint64_t address;
     const char *name, *module;
-    bool is_global;
+    bool is_global, is_code;
 };
 
 struct extent {
@@ -100,6 +100,7 @@ static void parse_line(struct kernel_symbols *symbols, char *line)
     if (type == 'T' && entry.address == 0 && !symbols->failure)
         explain_hiding(&symbols->failure);
     entry.is_global = g_ascii_isupper(type);
+    entry.is_code = strchr("tTwW", type) != NULL;
     if (module && *module == '[') {
         *strchrnul(module, ']') = '\0';
         entry.module = g_string_chunk_insert_const(symbols->strings, module + 1);
@@ -315,4 +316,34 @@ bool kernel_symbols_find(struct kernel_symbols *symbols, const char *module, con
         return fail(error, "%u kernel symbols are named %s", search.matches, name);
     *address = search.found.address;
     return true;
+}
+
+static void list_entries(const GArray *entries, size_t from, size_t to, GArray *list)
+{
+    for (size_t i = from; i < to; i++) {
+        const struct entry *entry = entry_at(entries, i);
+        struct kernel_symbol symbol = {entry->address, entry->name, entry->module, entry->is_code};
+        g_array_append_val(list, symbol);
+    }
+}
+
+GArray *kernel_symbols_list(struct kernel_symbols *symbols, GError **error)
+{
+    while (read_more(symbols))
+        continue;
+    if (!check_readable(symbols, error))
+        return NULL;
+    const GArray *core = symbols->core, *loaded = symbols->loaded;
+    uint64_t core_end = core->len ? entry_at(core, core->len - 1)->address : 0;
+    size_t below = count_up_to(loaded->data, loaded->len, sizeof(struct entry), core_end);
+    size_t first = 0;
+    /* Per-CPU variables are listed by their offsets. */
+    while (first < core->len && !is_kernel_address(entry_at(core, first)->address))
+        first++;
+    GArray *list =
+        g_array_sized_new(false, false, sizeof(struct kernel_symbol), core->len + loaded->len);
+    list_entries(loaded, 0, below, list);
+    list_entries(core, first, core->len, list);
+    list_entries(loaded, below, loaded->len, list);
+    return list;
 }

@@ -23,3 +23,12 @@ bool kernel_symbols_resolve(struct kernel_symbols *symbols, uint64_t address, st
  */
 bool kernel_symbols_find(struct kernel_symbols *symbols, const char *module, const char *name,
                          uint64_t *address, GError **error);
+
+struct kernel_symbol {
+    uint64_t address;
+    const char *name, *module;
+    bool is_code;
+};
+
+/* All of them, in order of address. `symbols` owns the names. */
+GArray *kernel_symbols_list(struct kernel_symbols *symbols, GError **error);

@@ -118,16 +118,6 @@ void namer_append(struct namer *namer, GString *out, struct address_owner owner,
     }
 }
 
-static bool is_tracing_machinery(struct place place)
-{
-    static const char *const prefixes[] = {"bpf_prog_",    "bpf_trampoline_", "bpf_trace_run",
-                                           "__bpf_trace_", "__traceiter_",    "bpf_get_stack"};
-    for (size_t i = 0; place.function && i < G_N_ELEMENTS(prefixes); i++)
-        if (g_str_has_prefix(place.function, prefixes[i]))
-            return true;
-    return false;
-}
-
 /* A return address may lie just past the function that made the call. */
 static struct place resolve_frame(struct namer *namer, struct address_owner owner, uint64_t address,
                                   bool is_return)
@@ -168,12 +158,6 @@ void namer_append_stack(struct namer *namer, GString *out, struct address_owner 
         append_user_stack(namer, out, owner, frames, count, most, wants_top);
         return;
     }
-    uint64_t shown = 0;
-    for (uint64_t i = 0; i < count && shown < most; i++) {
-        struct place place = resolve_frame(namer, owner, frames[i], i > 0);
-        if (shown == 0 && is_tracing_machinery(place))
-            continue;
-        append_frame(out, place, frames[i]);
-        shown++;
-    }
+    for (uint64_t i = 0; i < count; i++)
+        append_frame(out, resolve_frame(namer, owner, frames[i], i > 0), frames[i]);
 }

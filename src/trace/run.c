@@ -11,6 +11,7 @@
 #include "counters/cpu_counter.h"
 #include "os/os.h"
 #include "providers/pid_site.h"
+#include "providers/skips.h"
 #include "trace/backlog.h"
 #include "trace/consumer.h"
 
@@ -107,6 +108,7 @@ static void do_chores(struct run *run, uint64_t now, bool has_all_records)
         run->last_told = now;
         tell_drops(run);
         user_probes_check(run->parts.catalog);
+        skips_tell(run->parts.catalog);
         buffers_set_wall_clock(&run->buffers);
     }
     if (has_all_records && image_names_user_addresses(run->buffers.image) &&
@@ -202,6 +204,7 @@ static bool start(struct run *run, GError **error)
             diagnose("%s", report);
     if (!catalog_fire(catalog, PROBE_BEGIN, error))
         return false;
+    skips_start(catalog);
     run->buffers.control->is_active = !run->buffers.control->has_exited;
     take_turn(run);
     output_flush(run->parts.output, NULL);
@@ -243,6 +246,7 @@ static bool finish(struct run *run, GError **error)
 {
     struct catalog *catalog = run->parts.catalog;
     run->buffers.control->is_active = false;
+    skips_tell(catalog);
     bool has_sampled = sampler_stop(catalog->sampler, error);
     buffers_wait_for_firings(&run->buffers);
     take_all(run);
