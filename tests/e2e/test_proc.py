@@ -4,6 +4,8 @@ import errno
 import os
 import signal
 
+import pytest
+
 OURS = "progenyof($target)"
 
 COUNTS = f"""
@@ -50,6 +52,17 @@ def test_execs_and_signals_fire_in_order(machine):
         f"signal-discard {signal.SIGHUP:d}", f"signal-send {signal.SIGUSR2:d}",
         f"cleared {signal.SIGUSR2:d}", f"signal-send {signal.SIGTERM:d}",
         f"fatal {signal.SIGTERM:d}", f"lifecycle ends by {os.CLD_KILLED}"]
+
+
+def test_a_32_bit_programs_exec_is_seen(host):
+    if host.arch != "x86_64":
+        pytest.skip("the workload is written for x86")
+    program = host.workload("exec_32_bit", "-m32", "-nostdlib", "-static")
+    if host.run(program).status != 0:
+        pytest.skip("this kernel does not run 32-bit programs")
+    result = host.trace(STORY, "-q", "-c", f"sh -c '{program}; true'").check()
+    assert ("exec_32_bit tries /no/such/program\n"
+            f"exec_32_bit fails with {errno.ENOENT}\n") in result.stdout
 
 
 def test_argument_types_are_listed(host):

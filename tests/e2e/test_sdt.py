@@ -18,8 +18,8 @@ def test_every_firing_is_seen_with_typed_arguments(host):
         sdt:::sys_enter /pid == $target && args[1] == {number}/ {{ @calls = count(); }}
         sdt:sched::sched-process-exit /pid == $target && args[0]->pid == tid/ {{
             printf("name %s beyond=%d\\n", args[0]->comm, arg5); }}
-        END {{ printa("seen=%@d\\n", @calls); }}""",
-        "-q", "-c", f"{host.workload('getppid_loop')} calls 1000").check()
+        END {{ printa("seen=%@d\\n", @calls); }}
+        """, "-q", "-c", f"{host.workload('getppid_loop')} calls 1000").check()
     assert result.number("seen") == 1000
     assert "name getppid_loop beyond=0" in result.stdout
 
@@ -46,8 +46,8 @@ def test_a_modules_tracepoint_has_the_modules_types_and_signed_arguments(guest):
     result = guest.trace("""
         sdt:9pnet::9p_client_res /pid == $target && arg3 == -ENOENT/ {
             printf("msize=%d same=%d\\n", args[0]->msize,
-                   ((struct p9_client *)arg0)->msize == args[0]->msize); }""",
-        "-q", "-c", "ls missing").check()
+                   ((struct p9_client *)arg0)->msize == args[0]->msize); }
+        """, "-q", "-c", "ls missing").check()
     assert "msize=512000 same=1" in result.stdout
 
 
@@ -56,8 +56,8 @@ def test_many_tracepoints_keep_their_own_names_and_arguments(host):
         sdt::: /pid == $target/ { @[probename] = count(); }
         sdt::: /pid == $target && probename == "signal_generate" && arg0 == SIGHUP/ {
             printf("fate=%d beyond=%d\\n", arg4, arg5); }
-        END { printa("%s=%@d\\n", @); }""",
-        "-q", "-c", f"{host.workload('lifecycle')} story").check()
+        END { printa("%s=%@d\\n", @); }
+        """, "-q", "-c", f"{host.workload('lifecycle')} story").check()
     assert [result.number(name) for name in ("signal_deliver", "task_newtask")] == [1, 2]
     assert (result.number("fate"), result.number("beyond")) == (1, 0)
 
@@ -68,8 +68,8 @@ def test_many_tracepoints_keep_their_own_names_and_arguments(host):
     ("syscall::exit_group:entry", "")])
 def test_stacks_start_at_the_probed_place(host, probe, beside):
     result = host.trace(beside + probe + """ /pid == $target/ {
-        stack(); printf("depth=%d from %a\\n", stackdepth, caller); stack(1); }""",
-        "-q", "-c", "true").check()
+        stack(); printf("depth=%d from %a\\n", stackdepth, caller); stack(1); }
+        """, "-q", "-c", "true").check()
     *frames, caller, top = re.findall(r"\w+`\S+", result.stdout)
     assert not TRACING_FRAME.search(result.stdout)
     assert re.search("syscall|el0_svc" if "syscall" in probe else "do_exit", frames[0])
@@ -86,7 +86,7 @@ def test_other_providers_do_not_wait_for_the_kernels_types_or_symbols(host):
     script = "BEGIN { exit(0); } tick-1s, cpc:::cpu_clock-all-1000000 {}"
     result = host.trace("""
         syscall::openat:entry /pid == $target/ { self->path = arg1; }
-        syscall::openat:return /self->path/ { printf("%s\\n", copyinstr(self->path)); }""",
-        "-q", "-c", f"{host.cpctrace} -qn '{script}'").check()
+        syscall::openat:return /self->path/ { printf("%s\\n", copyinstr(self->path)); }
+        """, "-q", "-c", f"{host.cpctrace} -qn '{script}'").check()
     assert "/proc/loadavg" in result.stdout
     assert "/btf/" not in result.stdout and "kallsyms" not in result.stdout

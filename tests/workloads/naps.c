@@ -22,8 +22,9 @@ int main(int argc, char **argv)
     CPU_SET(sched_getcpu(), &one);
     sched_setaffinity(0, sizeof one, &one);
     pid_t rival = fork();
-    while (rival == 0)
-        sched_yield();
+    if (rival == 0)
+        for (;;)
+            sched_yield();
 
     struct rusage before, after;
     getrusage(RUSAGE_THREAD, &before);
