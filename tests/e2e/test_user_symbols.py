@@ -26,7 +26,7 @@ def callers(machine, command, action="ufunc(ucaller)", wrapper=()):
 
 
 def install(machine, name, function, *flags):
-    shutil.copy(machine.workload("plugin", f"-DNAME={function}", *flags), machine.scratch / name)
+    shutil.copy(machine.workload("named_toucher", f"-DNAME={function}", *flags), machine.scratch / name)
 
 
 @pytest.mark.parametrize("flags", [("-fPIE", "-pie"), ("-no-pie",), ("-static",),
@@ -81,10 +81,10 @@ def test_cpctrace_in_a_pid_namespace(machine, options):
 @pytest.mark.parametrize("version", [4, 5])
 def test_source_lines(machine, version):
     install(machine, "app", "work", f"-gdwarf-{version}")
-    source = WORKLOADS / "plugin.c"
+    source = WORKLOADS / "named_toucher.c"
     line = source.read_text().split("the line of the call")[0].count("\n") + 1
     (place, count), = callers(machine, "./app", "uline(ucaller - 1)").items()
-    assert place.endswith(f"plugin.c:{line}") and count == 100
+    assert place.endswith(f"named_toucher.c:{line}") and count == 100
 
 
 def test_a_stripped_program_shows_addresses(machine):
