@@ -79,12 +79,6 @@ static void add_row(void *data, uint64_t start, const struct unwind_rule *rule)
     reading->is_in_frame = has_frame;
 }
 
-static int by_start(const void *left, const void *right)
-{
-    const struct code_range *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
 static void read_tables(struct code_reader *reader)
 {
     if (reader->functions)
@@ -94,8 +88,8 @@ static void read_tables(struct code_reader *reader)
     struct table_reading reading = {.reader = reader};
     eh_frame_read(reader->file.elf, ".eh_frame",
                   &(struct eh_frame_sink){begin_function, add_row, &reading});
-    g_array_sort(reader->functions, by_start);
-    g_array_sort(reader->frames, by_start);
+    g_array_sort(reader->functions, compare_keys);
+    g_array_sort(reader->frames, compare_keys);
 }
 
 static struct code_range range_around(const GArray *ranges, uint64_t address)

@@ -25,6 +25,7 @@ struct instruction {
     const char *obstacle; /* why no uprobe can go here, or NULL */
     enum instruction_kind kind;
     uint8_t size;
+    uint8_t relative_at;  /* x86: the offset of a field that counts from its end, or 0 */
     bool keeps_arguments; /* a probe on the next instruction sees the same call */
 };
 

@@ -148,6 +148,9 @@ bool instruction_next_x86(struct instruction_stream *stream, struct instruction 
     *instruction = (struct instruction){.address = stream->address,
                                         .size = decoded.is.length,
                                         .obstacle = find_obstacle(&decoded.is, stream->bytes)};
+    if (decoded.is.attributes & ZYDIS_ATTRIB_IS_RELATIVE)
+        instruction->relative_at = decoded.is.raw.imm[0].is_relative ? decoded.is.raw.imm[0].offset
+                                                                     : decoded.is.raw.disp.offset;
     ZydisInstructionCategory category = decoded.is.meta.category;
     bool has_target =
         decoded.is.operand_count_visible && decoded.is.mnemonic != ZYDIS_MNEMONIC_XABORT;

@@ -4,6 +4,13 @@
 #include <stdint.h>
 #include <string.h>
 
+/* Orders elements that start with their key, a uint64_t. */
+static inline int compare_keys(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
 /*
  * How many elements of a sorted array have a key of at most `key`. Each element starts with its
  * key, a uint64_t.

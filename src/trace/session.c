@@ -150,10 +150,11 @@ static bool map_libraries(void *target, GError **error)
 static bool find_target(struct session *session, GError **error)
 {
     const struct session_request *request = session->request;
-    if (!request->command && !request->pid)
+    if (!request->command && !request->pid && !request->target)
         return true;
-    session->target = request->command ? target_launch(request->command, error)
-                                       : target_watch(request->pid, error);
+    session->target = request->target    ? request->target
+                      : request->command ? target_launch(request->command, error)
+                                         : target_watch(request->pid, error);
     session->program->target = session->target ? target_pid(session->target) : 0;
     if (session->target && request->command)
         session->catalog->command =
@@ -198,7 +199,8 @@ bool session_run(struct session_request *request, int *status, GError **error)
     namer_free(session.namer);
     loader_free(session.loader);
     image_free(session.image);
-    g_clear_pointer(&session.target, target_free);
+    if (!request->target)
+        g_clear_pointer(&session.target, target_free);
     g_clear_pointer(&session.output, output_free);
 
     program_free(session.program);

@@ -23,6 +23,7 @@ struct session_request {
     GPtrArray *preprocessor_flags; /* NULL unless scripts are preprocessed */
     const char *command;           /* -c */
     pid_t pid;                     /* -p */
+    struct target *target;         /* instead of those: one that stays the caller's */
     const char *output_path;
     bool is_verbose;
     struct options options;

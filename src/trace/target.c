@@ -19,6 +19,7 @@ struct target {
     int fd;
     bool is_child; /* and not yet waited for */
     bool is_held;
+    int status; /* from waitpid */
 };
 
 /* What the child tells its parent, if it cannot become the command. */
@@ -97,6 +98,11 @@ struct target *target_launch(const char *command, GError **error)
         g_prefix_error(error, "cannot understand the command '%s': ", command);
         return NULL;
     }
+    return target_launch_argv(argv, error);
+}
+
+struct target *target_launch_argv(char **argv, GError **error)
+{
     pid_t pid = start_held(argv, error);
     struct target *target = pid ? target_watch(pid, error) : NULL;
     if (target)
@@ -145,12 +151,19 @@ int target_fd(const struct target *target)
     return target->fd;
 }
 
+int target_wait(struct target *target)
+{
+    if (target->is_child)
+        waitpid(target->pid, &target->status, 0);
+    target->is_child = false;
+    return WIFSIGNALED(target->status) ? 128 + WTERMSIG(target->status)
+                                       : WEXITSTATUS(target->status);
+}
+
 char *target_describe_end(struct target *target, bool *is_signal)
 {
-    int status = 0;
-    if (target->is_child)
-        waitpid(target->pid, &status, 0);
-    target->is_child = false;
+    target_wait(target);
+    int status = target->status;
     *is_signal = WIFSIGNALED(status);
     if (*is_signal)
         return g_strdup_printf("pid %d was killed by signal %d (%s)", target->pid, WTERMSIG(status),

@@ -12,6 +12,7 @@ struct target;
  * kernel kills it, so it is never left stopped.
  */
 struct target *target_launch(const char *command, GError **error);
+struct target *target_launch_argv(char **argv, GError **error);
 struct target *target_watch(pid_t pid, GError **error);
 
 /* Ends a launched command that is still running. */
@@ -27,6 +28,9 @@ bool target_release(struct target *target, GError **error);
 
 /* Becomes readable when the process has ended. */
 int target_fd(const struct target *target);
+
+/* Waits for a launched command. Returns its exit status, or 128 plus the signal that killed it. */
+int target_wait(struct target *target);
 
 /* How it ended, once it has. Free with g_free. `is_signal` says whether it was killed. */
 char *target_describe_end(struct target *target, bool *is_signal);
