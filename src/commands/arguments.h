@@ -8,6 +8,8 @@
 /* The first value that a command's own long options may use. */
 enum { FIRST_LONG_OPTION = 0x110 };
 
+#define TABLE_FORMATS "text|csv|json|prometheus"
+
 struct syntax {
     const char *usage;
     /* For getopt. A leading + ends the options at the first operand. Unless listed, -h is --help */

@@ -8,7 +8,11 @@ static const struct {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"cpustat", command_cpustat, "count events on each CPU"},
+    {"cputrack", command_cputrack, "count events in each thread of a process"},
+    {"trapstat", command_trapstat, "count TLB misses, faults and interrupts on each CPU"},
     {"events", command_events, "list what can be counted"},
+    {"doctor", command_doctor, "say what this machine lacks, and what to do about it"},
 };
 
 int commands_dispatch(int argc, char **argv)

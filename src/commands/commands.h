@@ -14,4 +14,8 @@ void commands_print_summaries(void);
 
 int command_trace(int argc, char **argv);
 
+int command_cpustat(int argc, char **argv);
+int command_cputrack(int argc, char **argv);
+int command_trapstat(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 int command_events(int argc, char **argv);

@@ -7,8 +7,6 @@
 
 enum {
     STACK_RING_PAGES = 8, /* the samples that wake the governor are tiny, unless they hold stacks */
-    CLOCK_SLACK_NS = 2000000,
-    CLOCK_DRIFT = 500, /* the perf clock and the monotonic one agree to one part in this many */
 };
 
 struct throttle_record {
@@ -153,7 +151,7 @@ enum counter_health counter_check(struct counter *counter, uint64_t now, uint64_
         return COUNTER_DISPLACED;
     uint64_t elapsed = now - MIN(now, counter->checked_at);
     uint64_t enabled = reading.enabled_ns - counter->checked_enabled_ns;
-    if (elapsed > enabled + CLOCK_SLACK_NS + elapsed / CLOCK_DRIFT) {
+    if (perf_has_stopped(elapsed, enabled)) {
         *stopped_ns = elapsed - enabled;
         return COUNTER_DETACHED;
     }

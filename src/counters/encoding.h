@@ -15,8 +15,11 @@ struct event {
     char *identity; /* the same for every spelling of a generic event */
     char *caveat;   /* how what is counted differs from what the name says, or NULL */
     enum event_kind kind;
-    GArray *encodings; /* of struct encoding: one for each kind of core that has the event */
-    GPtrArray *pmus;   /* all of the machine's; NULL for a software event */
+    double scale; /* turns a count into the unit, as sysfs says; else 1 */
+    char *unit;   /* or NULL */
+    GArray
+        *encodings; /* of struct encoding: one for each kind of core, or uncore unit, that has it */
+    GPtrArray *pmus; /* all of the machine's; NULL for a software event */
 };
 
 static inline struct encoding *event_encoding(const struct event *event, guint index)
@@ -36,6 +39,9 @@ static inline bool encoding_covers(const struct encoding *encoding, int cpu)
 
 /* The `identity` of the event that a name would resolve to, without resolving it. */
 char *event_identity(const char *name);
+
+/* The kind of an event that is not generic, from the words in its folded name. */
+enum event_kind event_guess_kind(const char *name);
 
 /* Every name that might resolve here, unsorted and perhaps repeated. Loads libpfm4. */
 GPtrArray *event_candidate_names(void);

@@ -7,6 +7,7 @@
 #include "counters/encoding.h"
 #include "counters/generic.h"
 #include "counters/name.h"
+#include "counters/native.h"
 #include "counters/papi.h"
 #include "counters/perf.h"
 #include "counters/vendor.h"
@@ -17,6 +18,7 @@ static void event_clear(void *data)
     g_free(event->name);
     g_free(event->identity);
     g_free(event->caveat);
+    g_free(event->unit);
     g_array_unref(event->encodings);
     g_clear_pointer(&event->pmus, g_ptr_array_unref);
 }
@@ -61,7 +63,7 @@ char *event_identity(const char *name)
 }
 
 /* Vendors name thousands of events, but with few words. The first row that matches decides. */
-static enum event_kind guess_kind(const char *name)
+enum event_kind event_guess_kind(const char *name)
 {
     static const struct {
         enum event_kind kind;
@@ -81,16 +83,24 @@ static enum event_kind guess_kind(const char *name)
     return EVENT_COMMON;
 }
 
+/* Whether `only`, a folded prefix or NULL, allows the PMU. */
+static bool is_chosen(const struct pmu *pmu, const char *only)
+{
+    if (!only)
+        return true;
+    g_autofree char *family = pmu_family(pmu);
+    return name_equal(only, pmu->name) || name_equal(only, family);
+}
+
 /* One encoding for each core PMU, or just for `only`. Without any, opening it will say so. */
-static void add_for_cores(struct event *event, const struct pmu *only, uint32_t type,
-                          uint64_t config)
+static void add_for_cores(struct event *event, const char *only, uint32_t type, uint64_t config)
 {
     unsigned cores = pmu_core_count(event->pmus);
     struct encoding encoding = {.type = type, .config = {config}};
     if (!cores)
         g_array_append_val(event->encodings, encoding);
     FOR_EACH(struct pmu, pmu, event->pmus) {
-        if (!pmu->is_core || (only && pmu != only))
+        if (!pmu->is_core || !is_chosen(pmu, only))
             continue;
         encoding.pmu = pmu;
         if (type == PERF_TYPE_RAW)
@@ -109,25 +119,49 @@ static bool parse_raw_code(const char *name, guint64 *code)
     return digits != name && g_ascii_string_to_unsigned(digits, 16, 0, UINT64_MAX, code, NULL);
 }
 
-/* A name that core PMUs list is theirs; otherwise it belongs to the first PMU that lists it. */
-static void add_from_sysfs(struct event *event, const struct pmu *only, const char *name,
-                           bool from_cores)
+static void take_unit(struct event *event, const struct pmu *pmu, const char *name)
 {
+    g_autofree char *scale = pmu_read_event(pmu, name, ".scale");
+    event->scale = scale ? g_ascii_strtod(scale, NULL) : 1;
+    event->unit = pmu_read_event(pmu, name, ".unit");
+}
+
+/* A name that core PMUs list is theirs; otherwise it belongs to the first family that lists it. */
+static void add_from_sysfs(struct event *event, const char *only, const char *name, bool from_cores)
+{
+    g_autofree char *family = NULL;
     FOR_EACH(struct pmu, pmu, event->pmus) {
-        if (pmu->is_core != from_cores || (only && pmu != only))
+        if (pmu->is_core != from_cores || !is_chosen(pmu, only) || !is_chosen(pmu, family))
             continue;
-        if (!from_cores && event->encodings->len)
-            return;
         struct encoding encoding = {.pmu = pmu, .type = pmu->type};
         /* Each of AMD's instruction-based samplers is a PMU with one nameless event. */
-        if ((g_str_has_prefix(name, "ibs_") && g_str_equal(name, pmu->name)) ||
-            pmu_encode_event(pmu, name, encoding.config))
-            g_array_append_val(event->encodings, encoding);
+        if (!(g_str_has_prefix(name, "ibs_") && g_str_equal(name, pmu->name)) &&
+            !(only && parse_raw_code(name, encoding.config)) &&
+            !pmu_encode_event(pmu, name, encoding.config))
+            continue;
+        if (!event->encodings->len)
+            take_unit(event, pmu, name);
+        if (!from_cores && !family)
+            family = pmu_family(pmu);
+        g_array_append_val(event->encodings, encoding);
     }
 }
 
-static bool add_from_vendor(struct event *event, const struct pmu *only, const char *name,
-                            bool has_mask, GError **error)
+/* Arm's are left to sysfs, which lists only those that the core implements. */
+static void add_from_own_tables(struct event *event, const char *only, const char *name)
+{
+    FOR_EACH(struct pmu, pmu, event->pmus) {
+        if (!pmu->is_core || !is_chosen(pmu, only))
+            continue;
+        const struct native_event *native = native_find(model_of(pmu) & ~MODELS_ARM, name);
+        if (native)
+            g_array_append_vals(event->encodings,
+                                &(struct encoding){pmu, pmu->type, {native->config}}, 1);
+    }
+}
+
+static bool add_from_vendor(struct event *event, const char *only, const char *name, bool has_mask,
+                            GError **error)
 {
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct encoding));
     if (!vendor_encode(name, has_mask, found, error))
@@ -136,7 +170,7 @@ static bool add_from_vendor(struct event *event, const struct pmu *only, const c
     if (!cores)
         g_array_append_vals(event->encodings, found->data, MIN(found->len, 1));
     FOR_EACH(struct pmu, pmu, event->pmus) {
-        for (guint i = 0; pmu->is_core && (!only || pmu == only) && i < found->len; i++) {
+        for (guint i = 0; pmu->is_core && is_chosen(pmu, only) && i < found->len; i++) {
             struct encoding encoding = g_array_index(found, struct encoding, i);
             /* One kind of core's code means something else on the other. */
             if (cores > 1 && encoding.type != pmu->type)
@@ -149,15 +183,17 @@ static bool add_from_vendor(struct event *event, const struct pmu *only, const c
     return true;
 }
 
-/* Takes "PMU." or "PMU/" off the front of a name. */
-static const struct pmu *take_pmu_prefix(const GPtrArray *pmus, const char **name)
+/* Takes "PMU." or "PMU/" off the front of a name, and returns it; or NULL. Free with g_free. */
+static char *take_pmu_prefix(const GPtrArray *pmus, const char **name, bool *is_for_cores)
 {
+    size_t length = strcspn(*name, "./");
+    g_autofree char *prefix = g_strndup(*name, length);
+    *is_for_cores = true;
     FOR_EACH(struct pmu, pmu, pmus) {
-        g_autofree char *prefix = name_fold(pmu->name);
-        size_t length = strlen(prefix);
-        if (g_str_has_prefix(*name, prefix) && ((*name)[length] == '.' || (*name)[length] == '/')) {
+        if ((*name)[length] && is_chosen(pmu, prefix)) {
             *name += length + 1;
-            return pmu;
+            *is_for_cores = pmu->is_core;
+            return g_steal_pointer(&prefix);
         }
     }
     return NULL;
@@ -174,18 +210,21 @@ static bool look_up(struct event *event, const char *name, bool has_mask, GError
         return true;
     }
     event->pmus = pmu_list();
-    const struct pmu *only = take_pmu_prefix(event->pmus, &name);
-    event->kind = guess_kind(name);
+    bool is_for_cores;
+    g_autofree char *only = take_pmu_prefix(event->pmus, &name, &is_for_cores);
+    event->kind = event_guess_kind(name);
     guint64 code;
-    if (generic_find(name, &generic) && generic.type != PERF_TYPE_SOFTWARE &&
-        (!only || only->is_core)) {
+    if (generic_find(name, &generic) && generic.type != PERF_TYPE_SOFTWARE && is_for_cores) {
         event->kind = generic.kind;
         add_for_cores(event, only, generic.type, generic.config);
-    } else if (parse_raw_code(name, &code) && (!only || only->is_core)) {
+    } else if (parse_raw_code(name, &code) && is_for_cores) {
         add_for_cores(event, only, PERF_TYPE_RAW, code);
     } else {
         add_from_sysfs(event, only, name, true);
-        add_from_sysfs(event, only, name, false);
+        if (!event->encodings->len)
+            add_from_own_tables(event, only, name);
+        if (!event->encodings->len)
+            add_from_sysfs(event, only, name, false);
     }
     return event->encodings->len || add_from_vendor(event, only, name, has_mask, error);
 }
@@ -200,6 +239,8 @@ GPtrArray *event_candidate_names(void)
         g_autoptr(GPtrArray) listed = pmu_event_names(pmu);
         FOR_EACH(char, name, listed)
             g_ptr_array_add(names, name_fold(name));
+        if (pmu->is_core)
+            native_add_names(model_of(pmu) & ~MODELS_ARM, names);
         if (g_str_has_prefix(pmu->name, "ibs_"))
             g_ptr_array_add(names, g_strdup(pmu->name));
     }
@@ -229,8 +270,8 @@ static bool fail_unknown(const struct event *event, GError **error)
     g_autofree char *aside =
         absence ? g_strdup_printf(" (vendors' names do not work on this machine: %s)", absence)
                 : g_strdup("");
-    return fail(error, "unknown event '%s'%s; `cpctrace -l -n cpc:::` lists the events",
-                event->name, aside);
+    return fail(error, "unknown event '%s'%s; `cpctrace events` lists the events", event->name,
+                aside);
 }
 
 /* Solaris's names for attributes, where Linux has others. */
@@ -299,6 +340,7 @@ struct event *event_resolve(const char *name, const char *mask, GError **error)
 {
     struct event *event = g_rc_box_new0(struct event);
     event->name = g_strdup(name);
+    event->scale = 1;
     event->identity = event_identity(name);
     event->encodings = g_array_new(false, false, sizeof(struct encoding));
     if (resolve(event, mask, error))

@@ -1,8 +1,8 @@
 /*
  * Events by name. A name is looked up, in this order, among the PAPI presets, Linux's generic,
  * cache and software events, raw codes (r01c2 or 0x01c2), the events that PMUs list in sysfs, and
- * the vendor's names in libpfm4, which is loaded only if the search gets that far. Case does not
- * matter, and `-` is the same as `_`.
+ * the vendor's names in counters/native.h and libpfm4, which is loaded only if the search gets that
+ * far. Case does not matter, and `-` is the same as `_`.
  *
  * Resolving a name opens nothing. Whether this machine can count the event shows when it is tried
  * (counters/perf.h), which the sampler does for each probe as it is added.
@@ -16,6 +16,9 @@
 struct event;
 
 enum event_mode { EVENT_MODE_USER = 1, EVENT_MODE_KERNEL = 2, EVENT_MODE_ALL = 3 };
+
+/* "user", "kernel" or "all". */
+const char *event_mode_name(enum event_mode mode);
 
 /* How often an event can happen, which decides its minimum COUNT. */
 enum event_kind {

@@ -11,5 +11,8 @@ struct generic_event {
 
 bool generic_find(const char *name, struct generic_event *found);
 
+/* Of a name as listed. Free with g_free. */
+char *generic_describe(const char *name);
+
 /* Appends one name for each event, to be freed with g_free. */
 void generic_add_names(GPtrArray *names);

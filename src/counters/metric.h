@@ -23,6 +23,7 @@ struct metric_use {
     const struct metric *metric;
     unsigned event_count;
     unsigned events[METRIC_MOST_EVENTS];
+    double scales[METRIC_MOST_EVENTS];
 };
 
 /*
@@ -30,6 +31,15 @@ struct metric_use {
  * any of their names. A spec without an event is skipped.
  */
 GArray *metrics_allowed_by(const struct event_spec *specs, unsigned count);
+
+/* Fails unless some CPU has a metric or a group of that name. */
+bool metrics_check_name(const char *name, GError **error);
+
+/* An array of struct metric: those of that name or group that this CPU may have. Unref it. */
+GPtrArray *metrics_named(const char *name);
+
+/* The events in the formula, in order and perhaps repeated. Free with g_strfreev. */
+char **metric_event_names(const struct metric *metric);
 
 /* `counts` is in the order of that list. NaN if one of those used is, or a divisor is 0. */
 double metric_value(const struct metric_use *use, const double *counts);

@@ -103,10 +103,17 @@ struct minimums *minimums_load(GError **error)
     return minimums;
 }
 
+uint64_t minimums_get_by_name(const struct minimums *minimums, const char *name,
+                              enum event_kind kind)
+{
+    g_autofree char *identity = event_identity(name);
+    const uint64_t *override = g_hash_table_lookup(minimums->overrides, identity);
+    return override ? *override : defaults[kind];
+}
+
 uint64_t minimums_get(const struct minimums *minimums, const struct event *event)
 {
-    const uint64_t *override = g_hash_table_lookup(minimums->overrides, event->identity);
-    return override ? *override : defaults[event->kind];
+    return minimums_get_by_name(minimums, event->name, event->kind);
 }
 
 bool minimums_check(const struct minimums *minimums, const struct event_spec *spec, GError **error)

@@ -16,4 +16,6 @@ void minimums_free(struct minimums *minimums);
 bool minimums_set(struct minimums *minimums, const char *setting, GError **error);
 
 uint64_t minimums_get(const struct minimums *minimums, const struct event *event);
+uint64_t minimums_get_by_name(const struct minimums *minimums, const char *name,
+                              enum event_kind kind);
 bool minimums_check(const struct minimums *minimums, const struct event_spec *spec, GError **error);

@@ -57,9 +57,13 @@ static const struct papi_preset presets[] = {
 
 const struct papi_preset *papi_find(const char *name)
 {
+    return g_str_has_prefix(name, PREFIX) ? papi_find_for(name, pmu_cpu_vendor()) : NULL;
+}
+
+const struct papi_preset *papi_find_for(const char *name, unsigned vendor)
+{
     if (!g_str_has_prefix(name, PREFIX))
         return NULL;
-    enum cpu_vendor vendor = pmu_cpu_vendor();
     for (size_t i = 0; i < G_N_ELEMENTS(presets); i++)
         if (presets[i].vendors & vendor && g_str_equal(name + strlen(PREFIX), presets[i].name))
             return &presets[i];

@@ -11,8 +11,9 @@ struct papi_preset {
     const char *shortfall; /* how `event` differs from the preset, or NULL */
 };
 
-/* What the preset is on this machine's CPU, or NULL. */
+/* What the preset is on this machine's CPU, or on that vendor's; or NULL. */
 const struct papi_preset *papi_find(const char *name);
+const struct papi_preset *papi_find_for(const char *name, unsigned vendor);
 
 /* Whether PAPI defines the name, be it available or not. */
 bool papi_defines(const char *name);

@@ -102,6 +102,13 @@ static int config_word(const char *name)
     return -1;
 }
 
+char *pmu_list_fields(const struct pmu *pmu)
+{
+    g_autoptr(GPtrArray) fields = os_list_directory(DEVICES "/%s/format", pmu->name);
+    g_ptr_array_add(fields, NULL);
+    return g_strjoinv(", ", (char **)fields->pdata);
+}
+
 /* A format such as "config:0-7,32-35" lists the bits that take the value, lowest first. */
 bool pmu_set_field(const struct pmu *pmu, const char *field, uint64_t value,
                    uint64_t config[PMU_CONFIG_WORDS], GError **error)
@@ -112,9 +119,7 @@ bool pmu_set_field(const struct pmu *pmu, const char *field, uint64_t value,
     g_auto(GStrv) parts = g_strsplit(format ? format : ":", ":", 2);
     int word = g_strv_length(parts) == 2 ? config_word(parts[0]) : -1;
     if (word < 0) {
-        g_autoptr(GPtrArray) fields = os_list_directory(DEVICES "/%s/format", pmu->name);
-        g_ptr_array_add(fields, NULL);
-        g_autofree char *known = g_strjoinv(", ", (char **)fields->pdata);
+        g_autofree char *known = pmu_list_fields(pmu);
         return fail(error, "the PMU %s has no attribute '%s'; it has: %s", pmu->name, field, known);
     }
     g_autoptr(GArray) bits = os_parse_cpu_list(parts[1]);
@@ -143,14 +148,24 @@ static bool encode_terms(const struct pmu *pmu, const char *text, uint64_t confi
     return true;
 }
 
-bool pmu_encode_event(const struct pmu *pmu, const char *name, uint64_t config[PMU_CONFIG_WORDS])
+char *pmu_read_event(const struct pmu *pmu, const char *name, const char *suffix)
 {
     g_autoptr(GPtrArray) names = pmu_event_names(pmu);
-    FOR_EACH(char, listed, names) {
-        if (!name_equal(name, listed))
-            continue;
-        g_autofree char *terms = os_read_text(DEVICES "/%s/events/%s", pmu->name, listed);
-        return terms && encode_terms(pmu, terms, config);
-    }
-    return false;
+    FOR_EACH(char, listed, names)
+        if (name_equal(name, listed))
+            return os_read_text(DEVICES "/%s/events/%s%s", pmu->name, listed, suffix);
+    return NULL;
+}
+
+bool pmu_encode_event(const struct pmu *pmu, const char *name, uint64_t config[PMU_CONFIG_WORDS])
+{
+    g_autofree char *terms = pmu_read_event(pmu, name, "");
+    return terms && encode_terms(pmu, terms, config);
+}
+
+char *pmu_family(const struct pmu *pmu)
+{
+    const char *last = strrchr(pmu->name, '_');
+    bool is_numbered = last && pmu_is_uncore(pmu) && !last[1 + strspn(last + 1, "0123456789")];
+    return is_numbered ? g_strndup(pmu->name, last - pmu->name) : g_strdup(pmu->name);
 }

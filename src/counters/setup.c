@@ -162,16 +162,6 @@ static int try_steps(struct setup *setup, uint64_t count, int cpu)
     return cause;
 }
 
-/* Older Arm kernels take no PMU type in a generic event. They choose the PMU by the CPU. */
-static bool drop_pmu_type(struct perf_event_attr *attr)
-{
-    bool is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
-    if (!is_generic || !(attr->config >> PERF_PMU_TYPE_SHIFT) || pmu_cpu_vendor() != VENDOR_ARM)
-        return false;
-    attr->config &= PERF_HW_EVENT_MASK;
-    return true;
-}
-
 static bool find_one(struct setup *setup, const struct sampler_request *request, GError **error)
 {
     const struct event *event = request->event;
@@ -191,7 +181,7 @@ static bool find_one(struct setup *setup, const struct sampler_request *request,
     if (cpu < 0)
         return fail(error, "no CPU that can count %s is online", event->name);
     int cause = try_precisions(setup, request, cpu);
-    if (cause == ENOENT && drop_pmu_type(&setup->attr))
+    if (cause == ENOENT && perf_drop_pmu_type(&setup->attr))
         cause = try_precisions(setup, request, cpu);
     if (!cause && event_is_hardware(event))
         cause = try_steps(setup, request->count, cpu);

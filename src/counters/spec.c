@@ -10,6 +10,11 @@
 static const char *const mode_names[] = {
     [EVENT_MODE_USER] = "user", [EVENT_MODE_KERNEL] = "kernel", [EVENT_MODE_ALL] = "all"};
 
+const char *event_mode_name(enum event_mode mode)
+{
+    return mode_names[mode];
+}
+
 static enum event_mode parse_mode(const char *word)
 {
     for (enum event_mode mode = EVENT_MODE_USER; mode <= EVENT_MODE_ALL; mode++)

@@ -13,6 +13,7 @@
     X(pfm_initialize)          \
     X(pfm_strerror)            \
     X(pfm_get_pmu_info)        \
+    X(pfm_find_event)          \
     X(pfm_get_event_next)      \
     X(pfm_get_event_info)      \
     X(pfm_get_event_attr_info) \
@@ -156,4 +157,38 @@ bool vendor_encode(const char *name, bool any_mask, GArray *encodings, GError **
                             error))
             return false;
     return true;
+}
+
+void vendor_pretend(const char *library_name)
+{
+    g_setenv("LIBPFM_FORCE_PMU", library_name, true);
+}
+
+static char *describe_on_core(const pfm_pmu_info_t *core, const char *name, bool *is_precise)
+{
+    g_auto(GStrv) parts = g_strsplit(name, ".", 2);
+    g_autofree char *qualified = g_strconcat(core->name, "::", parts[0], NULL);
+    pfm_event_info_t event = {.size = sizeof event};
+    int id = library.pfm_find_event(qualified);
+    if (id < 0 || library.pfm_get_event_info(id, PFM_OS_NONE, &event) != PFM_SUCCESS)
+        return NULL;
+    *is_precise = event.is_precise;
+    for (int i = 0; parts[1] && i < event.nattrs; i++) {
+        pfm_event_attr_info_t mask = {.size = sizeof mask};
+        if (library.pfm_get_event_attr_info(id, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
+            mask.type == PFM_ATTR_UMASK && name_equal(parts[1], mask.name)) {
+            *is_precise = mask.is_precise;
+            return g_strconcat(event.desc, ": ", mask.desc, NULL);
+        }
+    }
+    return g_strdup(event.desc);
+}
+
+char *vendor_describe(const char *name, bool *is_precise)
+{
+    char *description = NULL;
+    for (guint i = 0; !description && is_plain_name(name) && i < cores()->len; i++)
+        description =
+            describe_on_core(&g_array_index(cores(), pfm_pmu_info_t, i), name, is_precise);
+    return description;
 }

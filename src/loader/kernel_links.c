@@ -1,6 +1,7 @@
 #include "loader/kernel_links.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <errno.h>
 #include <sched.h>
 #include <string.h>
@@ -37,6 +38,14 @@ bool kernel_takes_program(struct program_kind kind)
 {
     int fd = load_trial(kind, false);
     return fd >= 0 && close(fd) == 0;
+}
+
+bool kernel_takes_fentry(const struct btf *btf)
+{
+    return kernel_takes_program((struct program_kind){
+        .type = BPF_PROG_TYPE_TRACING,
+        .attach_type = BPF_TRACE_FENTRY,
+        .attach_btf_id = btf__find_by_name_kind(btf, "vfs_read", BTF_KIND_FUNC)});
 }
 
 bool kernel_has_tracepoint_cookies(void)

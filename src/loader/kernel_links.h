@@ -13,6 +13,11 @@ bool kernel_has_tracepoint_cookies(void);
 bool kernel_has_bulk_kprobes(void);
 bool kernel_takes_program(struct program_kind kind); /* if not, errno says why */
 
+struct btf;
+
+/* The same for any fentry program, given the kernel's types. */
+bool kernel_takes_fentry(const struct btf *btf);
+
 bool kernel_has_kprobes(void);
 
 /* The descriptor of a module's BTF in the kernel, which the caller closes, or -1. */

@@ -16,6 +16,7 @@ void csv_append_rows(GString *out, struct sheet *sheet, struct position position
 void json_append_rows(GString *out, struct sheet *sheet, struct position position);
 void prometheus_append_rows(GString *out, struct sheet *sheet, struct position position);
 
+void text_append_line(GString *out, const char *line);
 void text_append_ending(GString *out, const GPtrArray *notes, bool follows_sheet);
 void json_append_ending(GString *out, const GPtrArray *notes, bool follows_sheet);
 

@@ -25,6 +25,8 @@ struct printer {
     struct output *output;
     char *replaced_path; /* if each flush replaces a file, rather than writing to the output */
     bool omits_header;
+    bool is_text;
+    enum note_place note_place;
     char *sheet_name;
     bool sheet_has_rows;
     struct sheet *notes;
@@ -74,10 +76,25 @@ struct printer *printer_open(const struct print_options *options, GError **error
                                 .output = output,
                                 .replaced_path = g_steal_pointer(&replaced_path),
                                 .omits_header = options->omits_header,
+                                .is_text = print_format_is(options, "text"),
+                                .note_place = options->note_place,
                                 .notes = sheet_new("notes")};
-    if (options->omits_header && print_format_is(options, "text"))
+    if (printer->is_text && options->note_place != NOTES_AT_END)
         printer->format.append_ending = NULL;
     return printer;
+}
+
+static void tell_notes(struct printer *printer, guint first)
+{
+    const GPtrArray *notes = printer->notes->notes;
+    bool is_inline = printer->is_text && printer->note_place == NOTES_UNDER_FIRST_TABLE;
+    if (is_inline && first < notes->len)
+        printer_add_line(printer, "");
+    for (guint i = first; i < notes->len; i++)
+        if (is_inline)
+            printer_add_line(printer, notes->pdata[i]);
+        else
+            diagnose("%s", (char *)notes->pdata[i]);
 }
 
 void printer_add(struct printer *printer, struct sheet *sheet)
@@ -99,8 +116,14 @@ void printer_add(struct printer *printer, struct sheet *sheet)
     FOR_EACH(char, note, sheet->notes)
         sheet_note(printer->notes, "%s", note);
     g_ptr_array_set_size(sheet->notes, 0);
-    for (; !printer->format.append_ending && known < printer->notes->notes->len; known++)
-        diagnose("%s", (char *)printer->notes->notes->pdata[known]);
+    if (!printer->format.append_ending)
+        tell_notes(printer, known);
+}
+
+void printer_add_line(struct printer *printer, const char *line)
+{
+    if (printer->is_text)
+        text_append_line(printer->output->text, line);
 }
 
 bool printer_flush(struct printer *printer, GError **error)

@@ -86,12 +86,16 @@ void text_append_rows(GString *out, struct sheet *sheet, struct position positio
         append_row(out, word, sheet, row);
 }
 
+void text_append_line(GString *out, const char *line)
+{
+    append_inert(out, line);
+    g_string_append_c(out, '\n');
+}
+
 void text_append_ending(GString *out, const GPtrArray *notes, bool follows_sheet)
 {
     if (notes->len && follows_sheet)
         g_string_append_c(out, '\n');
-    FOR_EACH(char, note, notes) {
-        append_inert(out, note);
-        g_string_append_c(out, '\n');
-    }
+    FOR_EACH(char, note, notes)
+        text_append_line(out, note);
 }

@@ -56,11 +56,7 @@ bool kernel_functions_are_open(struct catalog *catalog, GError **error)
     const struct btf *btf = kernel_types_btf(catalog->program->kernel, error);
     if (!btf)
         return false;
-    struct program_kind kind = {.type = BPF_PROG_TYPE_TRACING,
-                                .attach_type = BPF_TRACE_FENTRY,
-                                .attach_btf_id =
-                                    btf__find_by_name_kind(btf, "vfs_read", BTF_KIND_FUNC)};
-    if (kernel_takes_program(kind))
+    if (kernel_takes_fentry(btf))
         return true;
     if (errno == EPERM && geteuid() != 0)
         return loader_fail(error, errno, "probe", "the kernel's functions");

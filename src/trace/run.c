@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "counters/cpu_counter.h"
@@ -145,24 +144,6 @@ static void consume_until_over(struct run *run)
     }
 }
 
-/* From here on these signals end tracing in good order, and a closed pipe is a failed write. */
-static bool catch_signals(struct run *run, GError **error)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) {
-        signal(SIGHUP, SIG_DFL);
-        sigaddset(&signals, SIGHUP);
-    }
-    run->watched[WATCH_SIGNALS].fd = signalfd(-1, &signals, SFD_CLOEXEC);
-    sigaddset(&signals, SIGPIPE);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    return run->watched[WATCH_SIGNALS].fd >= 0 ||
-           fail_errno(error, errno, "cannot watch for signals");
-}
-
 static bool start_unwinder(struct run *run, GError **error)
 {
     struct catalog *catalog = run->parts.catalog;
@@ -183,7 +164,8 @@ static bool prepare(struct run *run, GError **error)
     run->records = ring_buffer__new(run->buffers.records_fd, take_record, run, NULL);
     if (!run->records)
         return fail_errno(error, errno, "cannot map the record buffer");
-    if (!catalog_attach(catalog, run->buffers.state, error) || !catch_signals(run, error))
+    if (!catalog_attach(catalog, run->buffers.state, error) ||
+        (run->watched[WATCH_SIGNALS].fd = os_catch_signals(error)) < 0)
         return false;
     if (run->unwinder && run->parts.target)
         unwinder_prepare(run->unwinder, target_pid(run->parts.target));
