@@ -1,5 +1,6 @@
 #include "symbols/flow.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 enum { LONGEST_INSTRUCTION = 15, LARGEST_PART = 16 << 20 };
@@ -182,26 +183,31 @@ static enum step_role role_of(struct code_reader *reader, const struct flow *flo
                : STEP_INNER;
 }
 
-/* The C library's resolvers name the vDSO's version as they look for a function there. */
-static bool names_vdso(const struct code_reader *reader, uint64_t address)
+/* Every process has the same vDSO, so ours tells what the C library's resolvers will find. */
+static bool is_in_vdso(const char *name)
 {
-    char text[sizeof "LINUX_2.6" - 1];
-    return code_reader_read(reader, address, text, sizeof text) &&
-           memcmp(text, "LINUX_2.6", sizeof text) == 0;
+    void *vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (!vdso)
+        return false;
+    g_autofree char *on_x86 = g_strconcat("__vdso_", name + strspn(name, "_"), NULL);
+    g_autofree char *on_arm = g_strconcat("__kernel_", name + strspn(name, "_"), NULL);
+    bool is_there = dlsym(vdso, on_x86) || dlsym(vdso, on_arm);
+    dlclose(vdso);
+    return is_there;
 }
 
 /* A resolver can return only functions whose addresses it takes. */
 static bool add_implementations(struct code_reader *reader, const struct symbol *resolver,
                                 struct flow *flow, GError **error)
 {
+    if (is_in_vdso(resolver->name))
+        return fail(error, "its code is in the vDSO, which the kernel cannot probe");
     g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
     decode(reader, code_reader_extent(reader, resolver->address), steps);
     for (guint i = 0; i < steps->len; i++) {
         const struct instruction *instruction = &g_array_index(steps, struct step, i).instruction;
         if (instruction->kind != INSTRUCTION_TAKES_ADDRESS)
             continue;
-        if (names_vdso(reader, instruction->target))
-            return fail(error, "its code is in the vDSO, which the kernel cannot probe");
         struct code_range range = code_reader_extent(reader, instruction->target);
         if (range.size && range.start == instruction->target && !part_around(flow, range.start))
             add_part(reader, flow, range, true);

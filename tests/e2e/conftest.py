@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,9 @@ from machines import Guest, Host
 
 MACHINES = ("host", *KERNELS)
 MACHINE_FIXTURES = ("machine", "pmu_machine", "guest", "numa_guest")
+
+# A background job inherits an ignored SIGINT, and would pass that on to the commands under test.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def machine_of(item):

@@ -67,7 +67,7 @@ def test_a_target_in_other_namespaces(machine):
     install(machine, "one", "first")
     (machine.scratch / "box").mkdir()
     command = ("/usr/bin/unshare -mpf sh -c "
-               "'mount -t tmpfs none box; cp one box/app; box/app; sleep 0.2'")
+               "'mount -t tmpfs none box; cp one box/app; box/app linger'")
     assert callers(machine, command) == {"app`first": 100}
 
 
