@@ -3,11 +3,11 @@ import os
 import platform
 import sys
 
-from . import accuracy, firing_cost, functions, startup
+from . import accuracy, counting, firing_cost, functions, startup
 from .tracers import BPFTRACE, CPCTRACE, Failure, run
 
 BENCHMARKS = {"startup": startup.report, "cost": firing_cost.report, "accuracy": accuracy.report,
-              "functions": functions.report}
+              "functions": functions.report, "counting": counting.report}
 
 
 def main() -> int:

@@ -180,14 +180,15 @@ struct outcome {
     double value; /* NaN if there is none */
     double share;
     bool was_not_counted;
+    uint64_t unsure_ns;
 };
 
 static struct outcome judge(struct count_report *report, struct roster_entry *entry,
                             struct figure figure)
 {
     struct outcome outcome = {figure_value(figure), figure_share(figure),
-                              figure.is_known && isnan(figure_value(figure))};
-    /* A thread that ran only before it was noticed, or on the other kind of core, did fit. */
+                              figure.is_known && isnan(figure_value(figure)), figure.unsure_ns};
+    /* If a thread ran only on the other kind of core, the event did fit. */
     if (outcome.was_not_counted && event_is_hardware(entry->spec.event) && !entry->lacks_some_cores)
         sheet_note(report->sheet,
                    "where %s reads 'not counted' it did not fit: other events held all the "
@@ -215,6 +216,7 @@ static struct outcome work_out(struct count_report *report, const struct event_s
         outcome.share =
             isnan(part.share) || part.share < outcome.share ? part.share : outcome.share;
         outcome.was_not_counted |= part.was_not_counted;
+        outcome.unsure_ns = part.unsure_ns;
     }
     if (column->kind != SET_COUNT)
         outcome.value = metric_value(&column->use, counts);
@@ -240,13 +242,20 @@ void count_report_add_figures(struct count_report *report, unsigned index,
     const struct event_set *set = count_report_set(report, index);
     FOR_EACH(struct slot, slot, report->slots) {
         const struct set_column *column = slot->of_set[index];
-        struct outcome outcome =
-            column ? work_out(report, set, column, figures) : (struct outcome){NAN, NAN, false};
+        struct outcome outcome = column ? work_out(report, set, column, figures)
+                                        : (struct outcome){.value = NAN, .share = NAN};
         if (isnan(outcome.value)) {
             sheet_add_missing(report->sheet, outcome.was_not_counted ? NOT_COUNTED : NULL);
         } else {
             add_value(report->sheet, set, column, outcome.value);
-            mark_scaled(report->sheet, outcome.share, false);
+            mark_scaled(report->sheet, outcome.share, outcome.unsure_ns);
+        }
+        if (outcome.unsure_ns) {
+            uint64_t known_ns = figures[column->use.events[0]].enabled_ns;
+            outcome.share *= (double)known_ns / (double)(known_ns + outcome.unsure_ns);
+            sheet_note(report->sheet,
+                       "~: what a new thread did before it was noticed is missing from "
+                       "its rows, and may be in its creator's; the exit row is right");
         }
         sheet_add_real(report->sheet, outcome.share);
     }

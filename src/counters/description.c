@@ -10,7 +10,7 @@
 #include "counters/roster.h"
 #include "counters/vendor.h"
 
-enum { TRIAL_PERIOD = 1 << 20 };
+enum { TRIAL_PERIOD = 1 << 20, ARM_COMMON_EVENTS = 0x40 };
 
 struct listing {
     struct arena *arena;
@@ -107,11 +107,16 @@ static void describe_encoding(struct listing *listing, const struct roster *rost
                                       .pmu = pmu ? keep(listing, pmu_family(pmu)) : "software"};
     const char *counted = start_description(
         listing, &description, pmu && pmu->is_core ? model_of(pmu) : 0, pmu_cpu_vendor());
+    g_autofree char *terms =
+        pmu ? pmu_read_event(pmu, strchr(counted, '.') ? strchr(counted, '.') + 1 : counted, "")
+            : NULL;
+    /* An Arm core opens any code, and lists those of the common ones that it implements. */
+    if (pmu && pmu->is_core && pmu_cpu_vendor() == VENDOR_ARM && encoding->type >= PERF_TYPE_RAW &&
+        encoding->config[0] < ARM_COMMON_EVENTS && !terms)
+        return;
     if (!pmu || encoding->type >= PERF_TYPE_RAW)
         description.encoding = spell_config(listing, encoding->config);
     if (!description.text && pmu) {
-        g_autofree char *terms =
-            pmu_read_event(pmu, strchr(counted, '.') ? strchr(counted, '.') + 1 : counted, "");
         description.text = arena_printf(listing->arena, "%s%s%s%s", terms ? terms : pmu->name,
                                         entry->is_per_socket ? ", for each socket" : "",
                                         event->unit ? ", in " : "", event->unit ? event->unit : "");

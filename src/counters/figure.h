@@ -10,17 +10,22 @@ struct figure {
     uint64_t enabled_ns; /* for which it was wanted */
     uint64_t running_ns; /* for which it had a counter */
     uint64_t owed_ns;    /* in which it never had one, so that `value` does not stand for them */
-    bool is_known;       /* false where the event does not exist */
+    uint64_t
+        unsure_ns; /* before a new thread was told from its creator; these are not scaled for */
+    bool is_known; /* false where the event does not exist */
 };
 
 static inline struct figure figure_of(struct perf_reading reading, double scale)
 {
     if (!reading.running_ns)
-        return (struct figure){0, reading.enabled_ns, 0, reading.enabled_ns, true};
+        return (struct figure){
+            .enabled_ns = reading.enabled_ns, .owed_ns = reading.enabled_ns, .is_known = true};
     uint64_t running = MIN(reading.running_ns, reading.enabled_ns);
     double stretch = running ? (double)reading.enabled_ns / (double)running : 1;
-    return (struct figure){(double)reading.count * scale * stretch, reading.enabled_ns, running, 0,
-                           true};
+    return (struct figure){.value = (double)reading.count * scale * stretch,
+                           .enabled_ns = reading.enabled_ns,
+                           .running_ns = running,
+                           .is_known = true};
 }
 
 /* For figures from different places. */
@@ -30,6 +35,7 @@ static inline void figure_add(struct figure *sum, struct figure part)
     sum->enabled_ns += part.enabled_ns;
     sum->running_ns += part.running_ns;
     sum->owed_ns += part.owed_ns;
+    sum->unsure_ns += part.unsure_ns;
     sum->is_known |= part.is_known;
 }
 

@@ -19,7 +19,6 @@ struct tally {
     struct roster *roster;
     struct place place;
     GArray *members; /* in the order of their entries */
-    uint64_t missed_ns;
     uint64_t read_at;
     bool is_detached;
 };
@@ -153,11 +152,6 @@ void tally_switch(struct tally *tally, bool is_on)
     tally->read_at = os_now();
 }
 
-void tally_note_late_start(struct tally *tally, uint64_t missed_ns)
-{
-    tally->missed_ns = missed_ns;
-}
-
 /* A thread is on one kind of core at a time, and all kinds' events think that they are wanted. */
 static struct perf_reading merge_kinds(const struct perf_reading *readings, unsigned count)
 {
@@ -216,12 +210,10 @@ void tally_read(struct tally *tally, struct figure *figures)
             if (tally->place.kind == PLACE_CPU)
                 tally->is_detached |=
                     !reading.enabled_ns || perf_has_stopped(elapsed, reading.enabled_ns);
-            reading.enabled_ns += tally->missed_ns;
             readings[count++] = reading;
         }
         figures[entry_index] = entry_figure(tally, entry, readings, count);
     }
-    tally->missed_ns = 0;
     tally->read_at = os_now();
 }
 

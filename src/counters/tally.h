@@ -29,9 +29,6 @@ unsigned tally_size(const struct roster *roster, struct place place);
 
 void tally_switch(struct tally *tally, bool is_on);
 
-/* Has the next reading allow for time that the thread ran before it was opened. */
-void tally_note_late_start(struct tally *tally, uint64_t missed_ns);
-
 /* Gives a figure for each entry: what was counted since the last reading. */
 void tally_read(struct tally *tally, struct figure *figures);
 

@@ -12,7 +12,7 @@
 enum {
     ATTACH_ATTEMPTS = 8,
     LONGEST_RECORD = 128,
-    NOTABLE_DELAY_NS = 1000000,
+
     TASK_IS_EXITING = 0x4
 };
 
@@ -39,6 +39,7 @@ struct thread_tallies {
     GPtrArray *threads;
     GHashTable *known; /* their ids */
     GArray *processes;
+    int unfound; /* threads that were heard to start, less those that were found */
     bool has_latecomers, must_look;
     unsigned turn, turns_taken;
     struct thread_total *totals;
@@ -146,11 +147,21 @@ static void tell(struct thread_tallies *tallies, struct thread *thread, enum thr
     }
 }
 
-/* How long the thread has run. */
+/* How long the thread has run: 0 only if it has not begun. */
 static uint64_t run_time(const struct thread *thread)
 {
     g_autofree char *text = os_read_text("/proc/%d/task/%d/schedstat", thread->pid, thread->tid);
-    return text ? g_ascii_strtoull(text, NULL, 10) : 0;
+    uint64_t time = text ? g_ascii_strtoull(text, NULL, 10) : 0;
+    /* The time lags while it runs. The last field counts its turns on a CPU. */
+    return text && g_str_has_suffix(text, " 0") ? time : MAX(time, 1);
+}
+
+static void note_late_start(struct thread_tallies *tallies, struct thread *thread)
+{
+    struct share *share = &thread->shares[tallies->turn];
+    uint64_t unsure_ns = thread->is_founder ? 1 : run_time(thread);
+    for (guint i = 0; i < roster_at(tallies, tallies->turn)->entries->len; i++)
+        share->unreported[i].unsure_ns = share->lifetime[i].unsure_ns = unsure_ns;
 }
 
 static void give_own_tallies(struct thread_tallies *tallies, struct thread *thread)
@@ -174,9 +185,8 @@ static void give_own_tallies(struct thread_tallies *tallies, struct thread *thre
     }
     collect(tallies, thread);
     tally_switch(opened[tallies->turn], true);
-    uint64_t missed_ns = thread->is_founder ? 0 : run_time(thread);
-    if (missed_ns > NOTABLE_DELAY_NS)
-        tally_note_late_start(opened[tallies->turn], missed_ns);
+    if (tallies->turns_taken)
+        note_late_start(tallies, thread);
     for (unsigned i = 0; i < thread->share_count; i++)
         thread->shares[i].own = opened[i];
 }
@@ -202,6 +212,7 @@ static void add_latecomer(struct thread_tallies *tallies, pid_t pid, pid_t tid)
 {
     struct thread *thread = thread_new(tallies, pid, tid);
     give_own_tallies(tallies, thread);
+    tallies->unfound -= !thread->has_ended;
     if (!thread->has_ended)
         tell(tallies, thread, THREAD_STARTED);
     /* It may have started others before its bell was there. */
@@ -260,9 +271,7 @@ static void note_start(struct thread_tallies *tallies, struct thread *parent, pi
     }
     give_own_tallies(tallies, parent);
     add_process(tallies, pid);
-    if (has_rows(tallies))
-        warn(tallies, "a new thread's rows lack what it did before it was noticed, and a very "
-                      "brief one has none; the exit row lacks nothing");
+    tallies->unfound++;
 }
 
 /* Returns whether the thread is gone. */
@@ -373,6 +382,8 @@ void thread_tallies_finish(struct thread_tallies *tallies)
         if (thread->is_founder)
             collect(tallies, thread);
     end_turn(tallies);
+    if (has_rows(tallies) && tallies->unfound > 0)
+        warn(tallies, "some threads ended too soon to get rows; the exit row includes them");
 }
 
 struct thread_total thread_tallies_total(const struct thread_tallies *tallies, unsigned roster)

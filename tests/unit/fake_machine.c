@@ -63,9 +63,11 @@ static int fake_perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu
     (void)pid;
     if (call_fails() || (fake_kernel.refuse && (errno = fake_kernel.refuse(attr, cpu))))
         return -1;
+    int fd = eventfd(0, EFD_NONBLOCK);
+    if (fd < 0)
+        return -1;
     struct fake_event *event = g_new(struct fake_event, 1);
-    *event = (struct fake_event){
-        .attr = *attr, .fd = eventfd(0, EFD_NONBLOCK), .cpu = cpu, .group_fd = group_fd};
+    *event = (struct fake_event){.attr = *attr, .fd = fd, .cpu = cpu, .group_fd = group_fd};
     g_ptr_array_add(events, event);
     if (!attr->disabled)
         enable(event);
@@ -103,6 +105,8 @@ static ssize_t fake_read(int fd, void *buffer, size_t size)
         return 0;
     uint64_t enabled = (event->stopped_at ? event->stopped_at : os_now()) - event->enabled_at;
     uint64_t reading[] = {event->count, enabled, enabled};
+    if (fake_kernel.measure)
+        fake_kernel.measure(event, reading);
     memcpy(buffer, reading, sizeof reading);
     return sizeof reading;
 }

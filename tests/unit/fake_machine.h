@@ -33,6 +33,8 @@ struct fake_event {
 struct fake_kernel {
     unsigned counters; /* for hardware events, on each CPU */
     int (*refuse)(const struct perf_event_attr *attr, int cpu); /* gives an errno, or 0 */
+    /* Changes the count, the time enabled and the time running that a read gives. */
+    void (*measure)(const struct fake_event *event, uint64_t reading[3]);
     int calls_left; /* the call that takes this from 1 to 0 fails */
 };
 

@@ -165,8 +165,9 @@ static void a_hybrid_cpu_gets_an_encoding_for_each_kind_of_core(void **state)
     assert_encodes("r01c2-all-1", "a:1c2 4:1c2");
     assert_encodes("cpu_atom.r01c2-all-1", "a:1c2");
     assert_encodes("slots-all-1", "4:400");
+    assert_encodes("dtlb_load_misses.walk_completed-all-1", "a:e08 4:e12");
     /* libpfm4 describes the large cores only. */
-    assert_encodes("inst_retired.any_p-all-1", "4:c0");
+    assert_encodes("uops_retired.any-all-1", "4:1c2");
 }
 
 static void mistakes_are_explained(void **state)
