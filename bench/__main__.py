@@ -3,11 +3,12 @@ import os
 import platform
 import sys
 
-from . import accuracy, counting, firing_cost, functions, startup
+from . import accuracy, counting, firing_cost, functions, profiling, startup
 from .tracers import BPFTRACE, CPCTRACE, Failure, run
 
 BENCHMARKS = {"startup": startup.report, "cost": firing_cost.report, "accuracy": accuracy.report,
-              "functions": functions.report, "counting": counting.report}
+              "functions": functions.report, "counting": counting.report,
+              "profiling": profiling.report}
 
 
 def main() -> int:

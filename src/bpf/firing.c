@@ -1,7 +1,5 @@
 /* The start and end of a firing. */
-#include "bpf/runtime.h"
-
-enum { WAKE_NEVER = 1, WAKE_NOW = 2, SUBMIT_TRIES = 4 };
+#include "bpf/records.h"
 
 /* A free slot among those after a CPU's first, or 0. */
 ROUTINE uint64_t firing_take_other_slot(uint64_t self)
@@ -15,28 +13,17 @@ ROUTINE uint64_t firing_take_other_slot(uint64_t self)
     return 0;
 }
 
-/* A wake-up costs more than a record, so the consumer gets one only as the buffer starts to fill.
- */
 ROUTINE uint64_t firing_submit(uint64_t self)
 {
     struct slot *slot = slot_at(self);
-    void *records = LINKED(void *, RECORDS);
     uint64_t size = slot->record_end - slot->record;
-    uint64_t mark = CONSTANT(RECORDS_WAKE_MARK);
-    uint64_t waiting = bpf_ringbuf_query(records, 0);
-    /* Whenever the backlog passes a multiple of the mark, which is a power of two. */
-    bool wakes = slot->is_urgent || (waiting ^ (waiting + size + 8)) >= mark;
+    bool is_urgent = slot->is_urgent;
     slot->record_end = slot->record + CONSTANT(RECORD_HEADER_SIZE);
     slot->is_urgent = false;
     if (CONSTANT(RECORD_HEADER_SIZE) > sizeof(struct record_header))
         *(uint64_t *)at(slot->record + sizeof(struct record_header)) = bpf_ktime_get_ns();
-
-    /* In an NMI the buffer's lock is only tried, and another CPU may hold it for a moment. */
-    for (int try = 0; try < SUBMIT_TRIES; try++)
-        if (!bpf_ringbuf_output(records, at(slot->record), bounded(size),
-                                wakes ? WAKE_NOW : WAKE_NEVER))
-            return 0;
-    count_drop(DROP_RECORD);
+    if (!records_submit(slot->record, size, is_urgent))
+        count_drop(DROP_RECORD);
     return 0;
 }
 

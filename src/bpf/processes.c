@@ -29,6 +29,11 @@ INLINE uint64_t process_id(uint64_t task)
     return thread_id(read_kernel(task + CONSTANT(TASK_LEADER), 8));
 }
 
+ROUTINE uint64_t process_of_task(uint64_t task)
+{
+    return process_id(task);
+}
+
 /* Laid out as bpf_get_current_pid_tgid() does, which serves in the initial namespace. */
 ROUTINE uint64_t process_ids(void)
 {

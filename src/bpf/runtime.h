@@ -133,6 +133,14 @@ uint64_t builder_add_number(uint64_t self, uint64_t number, uint64_t base);
 
 /* processes.c */
 uint64_t process_ids(void);
+uint64_t process_of_task(uint64_t task);
+
+/* sampling.c */
+uint64_t sample_weigh(uint64_t cells, uint64_t counter, uint64_t enabled);
+uint64_t sample_charge(uint64_t cells, uint64_t began);
+
+/* unwind.c */
+uint64_t unwind_user_stack(uint64_t place, uint64_t out, uint64_t depth, uint64_t pid);
 
 /* threads.c */
 uint64_t thread_find(uint64_t task, uint64_t creates);

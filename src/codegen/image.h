@@ -86,6 +86,9 @@ bool image_add_site(struct image *image, struct site *site, GError **error);
 /* Settles the layout, gives each site its code, and defines the layout's names for the linker. */
 bool image_finish(struct image *image, struct linker *linker, GError **error);
 
+/* Tells the linker where this kernel keeps the fields that bpf/processes.c reads. */
+bool process_layout_define(struct kernel_types *kernel, struct linker *linker, GError **error);
+
 /* The current process's id above the thread's, as cpctrace's pid namespace numbers them. */
 struct operand gen_process_ids(const struct image *image, struct ir *ir);
 

@@ -61,7 +61,7 @@ static uint64_t place_threads(struct image *image, struct linker *linker, uint64
     return end + 2 * (uint64_t)layout->thread_size;
 }
 
-static bool define_process_offsets(struct image *image, struct linker *linker, GError **error)
+bool process_layout_define(struct kernel_types *kernel, struct linker *linker, GError **error)
 {
     static const struct {
         const char *name, *tag, *member, *inner_tag, *inner_member;
@@ -73,10 +73,6 @@ static bool define_process_offsets(struct image *image, struct linker *linker, G
         {"PID_NUMBERS", "pid", "numbers", NULL, NULL},
         {"NAMESPACE_INODE", "pid_namespace", "ns", "ns_common", "inum"},
     };
-    struct kernel_types *kernel = image->program->kernel;
-    linker_define_number(linker, "OWN_NAMESPACE", image->machine.pid_namespace);
-    if (!image->machine.pid_namespace && !clause_calls(&image->usage, FUNCTION_PROCESS_ID))
-        return true;
     if (!kernel_types_btf(kernel, error))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(offsets); i++) {
@@ -90,6 +86,13 @@ static bool define_process_offsets(struct image *image, struct linker *linker, G
         linker_define_number(linker, offsets[i].name, outer + inner);
     }
     return true;
+}
+
+static bool define_process_offsets(struct image *image, struct linker *linker, GError **error)
+{
+    linker_define_number(linker, "OWN_NAMESPACE", image->machine.pid_namespace);
+    return (!image->machine.pid_namespace && !clause_calls(&image->usage, FUNCTION_PROCESS_ID)) ||
+           process_layout_define(image->program->kernel, linker, error);
 }
 
 static void define_layout(const struct image *image, struct linker *linker, uint64_t mask)

@@ -11,6 +11,8 @@ static const struct {
     {"cpustat", command_cpustat, "count events on each CPU"},
     {"cputrack", command_cputrack, "count events in each thread of a process"},
     {"trapstat", command_trapstat, "count TLB misses, faults and interrupts on each CPU"},
+    {"collect", command_collect, "sample events, with their stacks, into an experiment"},
+    {"report", command_report, "show an experiment by function, line or instruction"},
     {"events", command_events, "list what can be counted"},
     {"doctor", command_doctor, "say what this machine lacks, and what to do about it"},
 };

@@ -18,4 +18,7 @@ int command_cpustat(int argc, char **argv);
 int command_cputrack(int argc, char **argv);
 int command_trapstat(int argc, char **argv);
 int command_doctor(int argc, char **argv);
+int command_collect(int argc, char **argv);
+int command_report(int argc, char **argv);
+
 int command_events(int argc, char **argv);

@@ -14,16 +14,6 @@ struct throttle_record {
     uint64_t time;
 };
 
-static const struct setup *setup_on(const struct probe *probe, int cpu)
-{
-    for (guint i = 0; i < probe->setups->len; i++) {
-        const struct setup *setup = &g_array_index(probe->setups, struct setup, i);
-        if (encoding_covers(setup->encoding, cpu))
-            return setup;
-    }
-    return NULL;
-}
-
 static bool fail_call(const struct counter *counter, const char *verb, GError **error)
 {
     return fail_errno(error, errno, "cannot %s %s on CPU %d", verb, counter->probe->request.label,
@@ -34,7 +24,7 @@ bool counter_open(struct counter *counter, GError **error)
 {
     struct probe *probe = counter->probe;
     const struct sampler_request *request = &probe->request;
-    const struct setup *setup = setup_on(probe, counter->cpu);
+    const struct setup *setup = setup_on_cpu(probe->setups, counter->cpu);
     if (!setup)
         return true;
     uint64_t stride = budget_stride(probe->shortest_period, request->count, setup->step);

@@ -68,6 +68,11 @@ int sampler_add(struct sampler *sampler, const struct sampler_request *request, 
     return (int)probe->index;
 }
 
+unsigned sampler_precision(const struct sampler *sampler, int index)
+{
+    return setup_precision(((struct probe *)sampler->probes->pdata[index])->setups);
+}
+
 uint64_t sampler_highest_rate(const struct sampler *sampler, int index)
 {
     return review_highest_rate(sampler->probes->pdata[index]);

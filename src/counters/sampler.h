@@ -20,9 +20,11 @@ struct sampler_request {
     struct event *event;  /* the sampler takes its own reference */
     enum event_mode mode; /* a clock fires in both modes regardless: its program must filter */
     uint64_t count;
-    unsigned fields;   /* of enum event_field */
-    bool takes_stacks; /* the program calls bpf_get_stack or bpf_get_stackid */
-    bool is_timer;     /* on one CPU only, and never governed */
+    unsigned fields;      /* of enum event_field */
+    bool takes_stacks;    /* the program calls bpf_get_stack or bpf_get_stackid */
+    bool wants_precision; /* even where that takes a particular counter */
+    bool is_per_thread;   /* for counters/thread_sampler.h */
+    bool is_timer;        /* on one CPU only, and never governed */
 };
 
 struct sampler *sampler_new(void);
@@ -36,6 +38,9 @@ bool sampler_check(const struct sampler_request *request, GError **error);
 
 /* Returns the probe's index, counting from 0, or -1. */
 int sampler_add(struct sampler *sampler, const struct sampler_request *request, GError **error);
+
+/* perf_event_open's precise_ip, on the kind of core where it is lowest. */
+unsigned sampler_precision(const struct sampler *sampler, int index);
 
 /* The most firings a second that one CPU can see for longer than a moment. */
 uint64_t sampler_highest_rate(const struct sampler *sampler, int index);

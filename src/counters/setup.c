@@ -30,10 +30,11 @@ int setup_open(const struct setup *setup, uint64_t period, int cpu, int *leader_
     struct perf_event_attr leader = setup->leader;
     struct perf_event_attr attr = setup->attr;
     attr.sample_period = period;
-    *leader_fd = setup->has_leader ? os.perf_event_open(&leader, -1, cpu, -1) : -1;
+    pid_t pid = setup->is_per_thread ? 0 : -1;
+    *leader_fd = setup->has_leader ? os.perf_event_open(&leader, pid, cpu, -1) : -1;
     if (setup->has_leader && *leader_fd < 0)
         return -1;
-    int fd = os.perf_event_open(&attr, -1, cpu, *leader_fd);
+    int fd = os.perf_event_open(&attr, pid, cpu, *leader_fd);
     if (fd < 0 && setup->has_leader) {
         int cause = errno;
         os.close(*leader_fd);
@@ -128,7 +129,8 @@ static void add_leader(struct setup *setup, const struct sampler_request *reques
 static unsigned best_precision(const struct setup *setup, const struct sampler_request *request)
 {
     const struct pmu *pmu = setup->encoding->pmu;
-    if (!pmu || (!request->fields && request->event->kind == EVENT_CONSTANT))
+    if (!pmu ||
+        (!request->fields && !request->wants_precision && request->event->kind == EVENT_CONSTANT))
         return 0;
     g_autofree char *text = pmu_read(pmu, "caps/max_precise");
     unsigned offered = text ? g_ascii_strtoull(text, NULL, 10) : 0;
@@ -141,8 +143,8 @@ static int try_precisions(struct setup *setup, const struct sampler_request *req
     for (unsigned level = best_precision(setup, request);; level--) {
         setup->attr.precise_ip = level;
         /* A precise sample's stack is taken by the kernel, before the program runs. */
-        setup->attr.sample_type =
-            sample_type | (level && request->takes_stacks ? PERF_SAMPLE_CALLCHAIN : 0);
+        bool has_chain = level && request->takes_stacks && !request->is_per_thread;
+        setup->attr.sample_type = sample_type | (has_chain ? PERF_SAMPLE_CALLCHAIN : 0);
         /* Wake for any record. Precise events must count samples, or they are batched past BPF. */
         setup->attr.watermark = !level;
         setup->attr.wakeup_events = 1;
@@ -167,8 +169,9 @@ static bool find_one(struct setup *setup, const struct sampler_request *request,
     const struct event *event = request->event;
     const struct pmu *pmu = setup->encoding->pmu;
     /* An excluded mode would make a clock skip firings and yet go on counting. */
-    setup->attr =
-        perf_attr(setup->encoding, event->kind == EVENT_CLOCK ? EVENT_MODE_ALL : request->mode);
+    bool filters_mode = event->kind == EVENT_CLOCK && !request->is_per_thread;
+    setup->attr = perf_attr(setup->encoding, filters_mode ? EVENT_MODE_ALL : request->mode);
+    setup->is_per_thread = request->is_per_thread;
     setup->attr.pinned = true;
     setup->attr.sample_period = AGREEABLE_PERIOD;
     if (event_is_hardware(event) && !pmu)
@@ -208,6 +211,24 @@ GArray *setup_find(const struct sampler_request *request, GError **error)
         return g_steal_pointer(&setups);
     g_propagate_error(error, g_steal_pointer(&first));
     return NULL;
+}
+
+const struct setup *setup_on_cpu(const GArray *setups, int cpu)
+{
+    for (guint i = 0; i < setups->len; i++) {
+        const struct setup *setup = &g_array_index(setups, struct setup, i);
+        if (encoding_covers(setup->encoding, cpu))
+            return setup;
+    }
+    return NULL;
+}
+
+unsigned setup_precision(const GArray *setups)
+{
+    unsigned level = UINT_MAX;
+    for (guint i = 0; i < setups->len; i++)
+        level = MIN(level, (unsigned)g_array_index(setups, struct setup, i).attr.precise_ip);
+    return level;
 }
 
 bool sampler_check(const struct sampler_request *request, GError **error)

@@ -57,6 +57,11 @@ void linker_define_memory(struct linker *linker, const char *name, int map_fd)
     define(linker, name, (struct symbol){BPF_PSEUDO_MAP_VALUE, map_fd});
 }
 
+const struct code *linker_routine(const struct linker *linker, const char *name)
+{
+    return g_hash_table_lookup(linker->routines, name);
+}
+
 static void describe_prototypes(struct link *link)
 {
     static const char *const names[MOST_ARGUMENTS] = {"a", "b", "c", "d", "e"};

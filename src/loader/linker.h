@@ -25,6 +25,9 @@ void linker_define_map(struct linker *linker, const char *name, int map_fd);
 /* The name becomes the address of an array map's first element, plus the load's own number. */
 void linker_define_memory(struct linker *linker, const char *name, int map_fd);
 
+/* One of the routines of src/bpf, for a program that starts with it. */
+const struct code *linker_routine(const struct linker *linker, const char *name);
+
 /* `own` holds struct code; the first is the entry point. Clear `linked` even after a failure. */
 bool linker_link(struct linker *linker, GPtrArray *own, struct linked_program *linked,
                  GError **error);

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -139,6 +140,13 @@ int os_cpu_limit(GError **error)
     if (!cpus)
         return -1;
     return cpus->len ? g_array_index(cpus, int, cpus->len - 1) + 1 : 1;
+}
+
+uint64_t os_pid_namespace(void)
+{
+    const ino_t initial = 0xEFFFFFFC;
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != initial ? status.st_ino : 0;
 }
 
 uint64_t os_now(void)

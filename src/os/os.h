@@ -44,6 +44,9 @@ GArray *os_online_cpus(GError **error);
 /* One more than the highest CPU number that this machine can ever have; -1 on failure. */
 int os_cpu_limit(GError **error);
 
+/* The inode of our pid namespace, or 0 in the initial one. */
+uint64_t os_pid_namespace(void);
+
 /* CLOCK_MONOTONIC, the clock of bpf_ktime_get_ns(), in nanoseconds. */
 uint64_t os_now(void);
 

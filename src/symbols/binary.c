@@ -13,6 +13,7 @@
 struct segment {
     uint64_t address, offset, size;
     bool is_code;
+    uint64_t memory_size;
 };
 
 struct binary {
@@ -23,7 +24,7 @@ struct binary {
     struct build_id build_id;
     GArray *segments;
 
-    struct function_table *functions;
+    struct function_table *functions, *variables;
     struct line_table *lines;
     bool has_read_lines;
     GError *trouble;
@@ -35,7 +36,7 @@ static GArray *read_segments(Elf *elf)
     GElf_Phdr header;
     for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
         struct segment segment = {header.p_vaddr, header.p_offset, header.p_filesz,
-                                  header.p_flags & PF_X};
+                                  header.p_flags & PF_X, header.p_memsz};
         if (header.p_type == PT_LOAD)
             g_array_append_val(segments, segment);
     }
@@ -101,6 +102,7 @@ static void clear_binary(void *pointer)
     struct binary *binary = pointer;
     binary_unpin(binary);
     function_table_free(binary->functions);
+    function_table_free(binary->variables);
     line_table_free(binary->lines);
     g_clear_error(&binary->trouble);
     g_array_unref(binary->segments);
@@ -158,6 +160,23 @@ bool binary_address_at(const struct binary *binary, uint64_t offset, uint64_t *a
         }
     }
     return found;
+}
+
+bool binary_address_beside(const struct binary *binary, uint64_t offset, uint64_t size,
+                           uint64_t distance, uint64_t *address)
+{
+    const struct segment *first = (struct segment *)binary->segments->data;
+    const struct segment *end = first + binary->segments->len, *code = first;
+    while (code < end &&
+           !(code->is_code && code->offset < offset + size && offset < code->offset + code->size))
+        code++;
+    if (code == end)
+        return false;
+    *address = code->address - code->offset + offset + distance;
+    for (const struct segment *segment = first; segment < end; segment++)
+        if (*address - segment->address < segment->memory_size)
+            return true;
+    return false;
 }
 
 static bool check_unchanged(const struct binary *binary, const struct elf_reader *reader,
@@ -224,14 +243,15 @@ static GError **trouble_of(struct binary *binary)
     return &binary->trouble;
 }
 
-static struct function_table *read_functions(struct binary *binary)
+static struct function_table *read_symbols(const struct binary *binary,
+                                           __typeof__(function_table_read) *read, GError **error)
 {
     struct elf_reader reader, debug;
-    if (binary_begin_reading(binary, &reader, trouble_of(binary))) {
+    if (binary_begin_reading(binary, &reader, error)) {
         begin_debug_file(binary, reader.elf, &debug);
-        struct function_table *table = function_table_read(reader.elf, debug.elf);
+        struct function_table *table = read(reader.elf, debug.elf);
         elf_reader_end(&debug);
-        if (binary_end_reading(binary, &reader, trouble_of(binary)))
+        if (binary_end_reading(binary, &reader, error))
             return table;
         function_table_free(table);
     }
@@ -241,7 +261,7 @@ static struct function_table *read_functions(struct binary *binary)
 static struct function_table *functions_of(struct binary *binary)
 {
     if (!binary->functions)
-        binary->functions = read_functions(binary);
+        binary->functions = read_symbols(binary, function_table_read, trouble_of(binary));
     return binary->functions;
 }
 
@@ -258,6 +278,23 @@ const struct symbol *binary_function_at(struct binary *binary, uint64_t address)
 const char *binary_demangle(struct binary *binary, const struct symbol *symbol)
 {
     return function_table_demangle(binary->functions, symbol);
+}
+
+void binary_name_place(struct place *place)
+{
+    const struct symbol *symbol = binary_function_at(place->binary, place->link_address);
+    if (symbol) {
+        place->function = binary_demangle(place->binary, symbol);
+        place->offset = place->link_address - symbol->address;
+    }
+}
+
+const char *binary_variable_at(struct binary *binary, uint64_t address)
+{
+    if (!binary->variables)
+        binary->variables = read_symbols(binary, function_table_read_variables, NULL);
+    const struct symbol *symbol = function_table_at(binary->variables, address);
+    return symbol ? function_table_demangle(binary->variables, symbol) : NULL;
 }
 
 static struct line_table *take_lines(struct elf_reader *reader)
@@ -285,15 +322,25 @@ static struct line_table *read_lines(struct binary *binary)
     return NULL;
 }
 
-bool binary_line(struct binary *binary, uint64_t link_address, struct source_line *line)
+static struct line_table *lines_of(struct binary *binary)
 {
-    if (!binary)
-        return false;
     if (!binary->has_read_lines) {
         binary->lines = read_lines(binary);
         binary->has_read_lines = true;
     }
-    return binary->lines && line_table_at(binary->lines, link_address, line);
+    return binary->lines;
+}
+
+bool binary_line(struct binary *binary, uint64_t link_address, struct source_line *line)
+{
+    return binary && lines_of(binary) && line_table_at(binary->lines, link_address, line);
+}
+
+void binary_frames(struct binary *binary, uint64_t link_address, GArray *frames)
+{
+    g_array_set_size(frames, 0);
+    if (lines_of(binary))
+        line_table_frames(binary->lines, link_address, frames);
 }
 
 GError *binary_take_trouble(struct binary *binary)

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "symbols/place.h"
 
 struct binary;
 
@@ -56,6 +57,19 @@ bool binary_file_offset(const struct binary *binary, uint64_t address, uint64_t 
 bool binary_address_at(const struct binary *binary, uint64_t offset, uint64_t *address);
 
 /*
+ * The address that lies `distance` bytes (perhaps negative) after the start of a mapping of `size`
+ * bytes of code from `offset`. False unless a segment holds it, in the file or only in memory.
+ */
+bool binary_address_beside(const struct binary *binary, uint64_t offset, uint64_t size,
+                           uint64_t distance, uint64_t *address);
+
+/*
+ * The demangled name of the variable that covers `address`, or NULL. It shares nothing with the
+ * functions below, so a second thread may use it beside them.
+ */
+const char *binary_variable_at(struct binary *binary, uint64_t address);
+
+/*
  * All function symbols, those of a separate debug file included, in order of address. Among aliases
  * the best known name comes first.
  */
@@ -66,6 +80,9 @@ const struct symbol *binary_function_at(struct binary *binary, uint64_t address)
 
 /* The C++ or Rust name of one of this binary's symbols; for any other, its name. */
 const char *binary_demangle(struct binary *binary, const struct symbol *symbol);
+
+/* Sets the function and offset of a place that has a binary, if a symbol covers it. */
+void binary_name_place(struct place *place);
 
 /* Why symbols or lines could not be read. Returned once, else NULL. Free with g_error_free. */
 GError *binary_take_trouble(struct binary *binary);

@@ -29,17 +29,18 @@ bool debug_file_matches(Elf *elf, const struct elf_reader *debug)
     return dwelf_elf_gnu_debuglink(elf, &expected) && checksum(debug->fd) == expected;
 }
 
+char *debug_file_path(const char *root, const struct build_id *id)
+{
+    g_autofree char *text = build_id_format(id);
+    return g_strdup_printf("%s" DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", root, text, text + 2);
+}
+
 static GPtrArray *list_candidates(Elf *elf, const char *root, const char *path)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     struct build_id id = elf_build_id(elf);
-    if (id.size) {
-        GString *by_id = g_string_new(root);
-        g_string_append(by_id, DEBUG_DIRECTORY "/.build-id/");
-        for (unsigned i = 0; i < id.size; i++)
-            g_string_append_printf(by_id, "%02x%s", id.bytes[i], i ? "" : "/");
-        g_ptr_array_add(paths, g_string_free(g_string_append(by_id, ".debug"), false));
-    }
+    if (id.size)
+        g_ptr_array_add(paths, debug_file_path(root, &id));
 
     GElf_Word sum;
     const char *link = dwelf_elf_gnu_debuglink(elf, &sum);

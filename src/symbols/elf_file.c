@@ -32,6 +32,11 @@ char *file_identity(const struct stat *status)
                            status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
 }
 
+uint64_t file_modified_ns(const struct stat *status)
+{
+    return status->st_mtim.tv_sec * UINT64_C(1000000000) + status->st_mtim.tv_nsec;
+}
+
 bool elf_reader_begin(struct elf_reader *reader, int fd)
 {
     elf_version(EV_CURRENT);
@@ -66,6 +71,23 @@ struct build_id elf_build_id(Elf *elf)
 bool build_id_equal(const struct build_id *a, const struct build_id *b)
 {
     return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
+char *build_id_format(const struct build_id *id)
+{
+    GString *text = g_string_new(NULL);
+    for (unsigned i = 0; i < id->size; i++)
+        g_string_append_printf(text, "%02x", id->bytes[i]);
+    return g_string_free(text, false);
+}
+
+struct build_id build_id_parse(const char *text)
+{
+    struct build_id id = {0};
+    for (; id.size < sizeof id.bytes && g_ascii_isxdigit(text[0]) && g_ascii_isxdigit(text[1]);
+         text += 2)
+        id.bytes[id.size++] = g_ascii_xdigit_value(text[0]) << 4 | g_ascii_xdigit_value(text[1]);
+    return id;
 }
 
 Elf_Scn *elf_next_section(Elf *elf, Elf_Scn *after, GElf_Shdr *header)

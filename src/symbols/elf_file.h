@@ -11,12 +11,18 @@ int open_regular_file(const char *path);
 /* Changes with any change to the file. Free with g_free. */
 char *file_identity(const struct stat *status);
 
+uint64_t file_modified_ns(const struct stat *status);
+
 /* Takes over `fd`, and closes it if it is not an ELF file. */
 bool elf_reader_begin(struct elf_reader *reader, int fd);
 void elf_reader_end(struct elf_reader *reader);
 
 struct build_id elf_build_id(Elf *elf);
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
+
+/* To and from hexadecimal. Free the text with g_free. */
+char *build_id_format(const struct build_id *id);
+struct build_id build_id_parse(const char *text);
 
 /* The section after `after` (or the first, for NULL) and its header; NULL at the end. */
 Elf_Scn *elf_next_section(Elf *elf, Elf_Scn *after, GElf_Shdr *header);

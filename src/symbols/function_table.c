@@ -39,7 +39,15 @@ static bool is_code(Elf *elf, const GElf_Sym *symbol)
            section.sh_flags & SHF_EXECINSTR;
 }
 
-static void collect(GArray *candidates, GStringChunk *names, Elf *elf, unsigned type)
+static bool is_variable(Elf *elf, const GElf_Sym *symbol)
+{
+    (void)elf;
+    return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS && symbol->st_size &&
+           GELF_ST_TYPE(symbol->st_info) == STT_OBJECT;
+}
+
+static void collect(GArray *candidates, GStringChunk *names, Elf *elf, unsigned type,
+                    __typeof__(is_code) *is_wanted)
 {
     GElf_Shdr header, unused;
     Elf_Data *symbols = elf_getdata(elf_section_of_type(elf, type, &header), NULL);
@@ -48,7 +56,7 @@ static void collect(GArray *candidates, GStringChunk *names, Elf *elf, unsigned 
                              : NULL;
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
-        if (!is_code(elf, &symbol))
+        if (!is_wanted(elf, &symbol))
             continue;
         const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
         if (!name || !*name)
@@ -141,16 +149,17 @@ static bool is_repeat(const struct function_table *table, const struct symbol *s
     return false;
 }
 
-struct function_table *function_table_read(Elf *elf, Elf *debug)
+static struct function_table *read_table(Elf *elf, Elf *debug, __typeof__(is_code) *is_wanted)
 {
     struct function_table *table = g_new0(struct function_table, 1);
     table->names = g_string_chunk_new(4096);
     g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
     GElf_Shdr unused;
-    collect(candidates, table->names, elf, SHT_DYNSYM);
+    collect(candidates, table->names, elf, SHT_DYNSYM, is_wanted);
     collect(candidates, table->names, elf_section_of_type(debug, SHT_SYMTAB, &unused) ? debug : elf,
-            SHT_SYMTAB);
-    collect_stubs(candidates, table->names, elf);
+            SHT_SYMTAB, is_wanted);
+    if (is_wanted == is_code)
+        collect_stubs(candidates, table->names, elf);
     g_array_sort(candidates, compare_candidates);
 
     table->symbols = g_new(struct symbol, candidates->len);
@@ -166,6 +175,16 @@ struct function_table *function_table_read(Elf *elf, Elf *debug)
         table->symbols[table->count++] = *symbol;
     }
     return table;
+}
+
+struct function_table *function_table_read(Elf *elf, Elf *debug)
+{
+    return read_table(elf, debug, is_code);
+}
+
+struct function_table *function_table_read_variables(Elf *elf, Elf *debug)
+{
+    return read_table(elf, debug, is_variable);
 }
 
 void function_table_free(struct function_table *table)
@@ -200,11 +219,16 @@ const struct symbol *function_table_at(const struct function_table *table, uint6
     return best;
 }
 
+char *demangle_name(const char *name)
+{
+    return cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
+}
+
 static const char *demangle(GStringChunk *names, const struct symbol *symbol)
 {
     const char *suffix = symbol->is_stub ? STUB_SUFFIX : "";
     g_autofree char *bare = g_strndup(symbol->name, strlen(symbol->name) - strlen(suffix));
-    g_autofree char *plain = cplus_demangle(bare, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
+    g_autofree char *plain = demangle_name(bare);
     if (!plain)
         return symbol->name;
     g_autofree char *whole = g_strconcat(plain, suffix, NULL);

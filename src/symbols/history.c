@@ -272,6 +272,26 @@ const struct region *history_find(const struct history *history, pid_t pid, uint
     return NULL;
 }
 
+const struct region *history_find_code_near(const struct history *history, pid_t pid, uint64_t time,
+                                            uint64_t address, const char *name)
+{
+    const struct process *process = find_process(history, pid);
+    const struct region *nearest = NULL;
+    uint64_t least = UINT64_MAX;
+    for (guint i = 0; process && i < process->present->len + process->past->len; i++) {
+        guint present = process->present->len;
+        const struct region *region =
+            i < present ? region_at(process->present, i) : region_at(process->past, i - present);
+        uint64_t distance = MAX(address, region->start) - MIN(address, region->start);
+        if (region->module->binary && distance < least && holds(region, time, region->start) &&
+            (name ? strcmp(name, region->module->name) == 0 : region->start <= address)) {
+            nearest = region;
+            least = distance;
+        }
+    }
+    return nearest;
+}
+
 static void forget_past(struct process *process, uint64_t time)
 {
     GArray *kept = new_regions();

@@ -37,4 +37,8 @@ void history_snapshot(struct history *history, pid_t pid, const GArray *regions)
 const struct region *history_find(const struct history *history, pid_t pid, uint64_t time,
                                   uint64_t address);
 
+/* The nearest code at or below `address` that has a binary; with a `name`, the nearest of that. */
+const struct region *history_find_code_near(const struct history *history, pid_t pid, uint64_t time,
+                                            uint64_t address, const char *name);
+
 void history_forget_before(struct history *history, uint64_t time);

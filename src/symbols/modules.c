@@ -223,10 +223,21 @@ static struct entry *get_file(struct modules *modules, const struct code_mapping
     return same ? same : get_missing(modules, mapping->path, cause);
 }
 
+static struct entry *get_data(struct modules *modules, const char *path)
+{
+    g_autofree char *identity = g_strconcat("data ", path, NULL);
+    struct entry *entry = g_hash_table_lookup(modules->by_identity, identity);
+    entry = entry ? entry : add_entry(modules, identity, path);
+    entry->module.is_data = true;
+    return entry;
+}
+
 struct module *modules_get(struct modules *modules, const struct code_mapping *mapping)
 {
     if (!mapping->path)
         return &modules->anonymous;
+    if (mapping->is_data)
+        return &get_data(modules, mapping->path)->module;
     return &(mapping->path[0] == '/' ? get_file : get_vdso)(modules, mapping)->module;
 }
 

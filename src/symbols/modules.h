@@ -8,6 +8,7 @@ struct module {
     struct binary *binary; /* NULL if it is not ELF, or is missing */
     GError *trouble;       /* why it is missing, until that has been reported */
     bool is_missing;
+    bool is_data;   /* mapped without execute permission, and known only by its name */
     unsigned users; /* modules_sweep() frees those that have none */
     bool is_named;  /* a place points at it, which counts as one user for good */
     bool is_announced;

@@ -13,7 +13,8 @@ void code_mapping_set_name(struct code_mapping *mapping, char *name)
     if (g_str_has_suffix(name, deleted))
         name[strlen(name) - strlen(deleted)] = '\0';
     bool is_file = name[0] == '/' && name[1] != '/'; /* "//anon" is not */
-    mapping->path = is_file || strcmp(name, "[vdso]") == 0 ? name : NULL;
+    bool is_special = mapping->is_data ? name[0] == '[' : strcmp(name, "[vdso]") == 0;
+    mapping->path = is_file || is_special ? name : NULL;
 }
 
 char **code_mapping_candidates(const struct code_mapping *mapping)
@@ -112,6 +113,56 @@ GArray *procfs_processes(void)
     return pids;
 }
 
+static void add_threads(GArray *threads, pid_t task)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", task);
+    g_autoptr(GArray) numbers = list_numbers(path);
+    for (guint i = 0; i < numbers->len; i++) {
+        g_autofree char *status =
+            os_read_text("%s/%d/status", path, g_array_index(numbers, pid_t, i));
+        pid_t tid = field_of(status, "\nNSpid:", namespace_depth());
+        if (tid)
+            g_array_append_val(threads, tid);
+    }
+}
+
+GArray *procfs_threads_of(const GArray *pids)
+{
+    GArray *threads = g_array_new(false, false, sizeof(pid_t));
+    for (guint i = 0; i < pids->len; i++)
+        add_threads(threads,
+                    procfs_task(g_array_index(pids, pid_t, i), g_array_index(pids, pid_t, i)));
+    return threads;
+}
+
+GArray *procfs_family(pid_t pid)
+{
+    g_autoptr(GArray) all = procfs_processes();
+    g_autofree pid_t *parents = g_new(pid_t, all->len); /* by their numbers under /proc */
+    const pid_t *pids = (pid_t *)all->data;
+    for (guint i = 0; i < all->len; i++) {
+        g_autofree char *status = os_read_text("/proc/%d/status", procfs_task(pids[i], pids[i]));
+        parents[i] = field_of(status, "\nPPid:", 0);
+    }
+    GArray *family = g_array_append_val(g_array_new(false, false, sizeof(pid_t)), pid);
+    for (guint next = 0; next < family->len; next++) {
+        pid_t member = g_array_index(family, pid_t, next), task = procfs_task(member, member);
+        for (guint i = 0; task && i < all->len; i++)
+            if (parents[i] == task && pids[i] != pid)
+                g_array_append_val(family, pids[i]);
+    }
+    return family;
+}
+
+pid_t procfs_inner_pid(pid_t pid)
+{
+    g_autofree char *status = os_read_text("/proc/%d/status", procfs_task(pid, pid));
+    unsigned column = 0;
+    while (field_of(status, "\nNSpid:", column + 1))
+        column++;
+    return field_of(status, "\nNSpid:", column);
+}
+
 /* A process whose first thread has exited shows its memory only through the others. */
 static char *read_maps(pid_t *task)
 {
@@ -128,14 +179,15 @@ static char *read_maps(pid_t *task)
 }
 
 /* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE NAME */
-static bool parse_mapping(char *line, struct code_mapping *mapping)
+static bool parse_mapping(char *line, bool wants_data, struct code_mapping *mapping)
 {
     mapping->start = strtoull(line, &line, 16);
     if (*line != '-')
         return false;
     mapping->end = strtoull(line + 1, &line, 16);
-    if (strnlen(line, 5) < 5 || line[3] != 'x')
+    if (strnlen(line, 5) < 5 || (line[3] != 'x' && !wants_data))
         return false;
+    mapping->is_data = line[3] != 'x';
     mapping->offset = strtoull(line + 5, &line, 16);
     line = strchrnul(line + (*line == ' '), ' ');
     mapping->inode = strtoull(line, &line, 10);
@@ -148,7 +200,7 @@ static void clear_mapping(void *mapping)
     g_free((char *)((struct code_mapping *)mapping)->path);
 }
 
-GArray *procfs_mappings(pid_t pid, GError **error)
+static GArray *list_mappings(pid_t pid, bool wants_data, GError **error)
 {
     pid_t task = procfs_task(pid, pid);
     g_autofree char *text = read_maps(&task);
@@ -161,10 +213,20 @@ GArray *procfs_mappings(pid_t pid, GError **error)
     g_array_set_clear_func(mappings, clear_mapping);
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         struct code_mapping mapping = {.task = task};
-        if (parse_mapping(line, &mapping)) {
+        if (parse_mapping(line, wants_data, &mapping)) {
             mapping.path = g_strdup(mapping.path);
             g_array_append_val(mappings, mapping);
         }
     }
     return mappings;
+}
+
+GArray *procfs_mappings(pid_t pid, GError **error)
+{
+    return list_mappings(pid, false, error);
+}
+
+GArray *procfs_mappings_with_data(pid_t pid, GError **error)
+{
+    return list_mappings(pid, true, error);
 }

@@ -11,6 +11,7 @@ struct code_mapping {
     uint64_t offset;  /* in the file */
     const char *path; /* the process's name for the file; "[vdso]"; or NULL if anonymous */
     pid_t task;       /* its number under /proc, or 0 if it has none */
+    bool is_data;     /* not executable after all; its path may be "[heap]" or "[stack]" */
 
     /* What tells the file from others of that name: a build id, or else the inode. */
     struct build_id build_id;
@@ -19,7 +20,7 @@ struct code_mapping {
     uint64_t mapped_at;  /* 0 if it is mapped now */
 };
 
-/* Sets the path from the kernel's name for the memory, which it may shorten. */
+/* Sets the path from the kernel's name for the memory, which it may shorten. After `is_data`. */
 void code_mapping_set_name(struct code_mapping *mapping, char *name);
 
 /* The names under which we might find the file, likeliest first. Free with g_strfreev. */
@@ -33,9 +34,17 @@ char *code_mapping_reachable_path(const struct code_mapping *mapping);
 
 /* An array of struct code_mapping in order of address, which owns its strings. */
 GArray *procfs_mappings(pid_t pid, GError **error);
+GArray *procfs_mappings_with_data(pid_t pid, GError **error);
 
 /* An array of pid_t, oldest first as a rule. */
 GArray *procfs_processes(void);
+
+/* Arrays of pid_t: a process and all its descendants, and the threads of some processes. */
+GArray *procfs_family(pid_t pid);
+GArray *procfs_threads_of(const GArray *pids);
+
+/* A process's number in its own pid namespace, or 0 if it is gone. */
+pid_t procfs_inner_pid(pid_t pid);
 
 /*
  * The number under /proc of a thread of ours, or 0. It is `tid` itself unless /proc belongs to an

@@ -8,9 +8,11 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "counters/inherit.h"
 #include "counters/ring.h"
 #include "os/os.h"
 
@@ -51,6 +53,7 @@ struct comm_record {
 struct source {
     int fd;
     struct ring *ring;
+    GArray *feeds; /* the descriptors of single threads' events, which write to the ring */
 };
 
 struct cpu {
@@ -60,6 +63,8 @@ struct cpu {
 };
 
 struct sideband {
+    const GArray *threads; /* only while it is being opened */
+    bool wants_data;
     GArray *cpus;
     GPtrArray *records; /* taken from the logs, but not yet due */
     gint has_been_busy;
@@ -67,8 +72,8 @@ struct sideband {
     uint64_t paid_until; /* each wake-up by a bell moves it on by BATCH_NS */
 };
 
-static bool open_source(struct source *source, int cpu, size_t pages, uint32_t wake_up_bytes,
-                        GError **error)
+static bool open_source(const struct sideband *sideband, struct source *source, int cpu,
+                        size_t pages, uint32_t wake_up_bytes, GError **error)
 {
     struct perf_event_attr attr = {
         .size = sizeof attr,
@@ -79,6 +84,7 @@ static bool open_source(struct source *source, int cpu, size_t pages, uint32_t w
         .sample_id_all = 1,
         .mmap = 1,
         .mmap2 = 1,
+        .mmap_data = sideband->wants_data,
         .build_id = 1,
         .comm = 1,
         .comm_exec = 1,
@@ -88,16 +94,25 @@ static bool open_source(struct source *source, int cpu, size_t pages, uint32_t w
         .watermark = 1,
         .wakeup_watermark = wake_up_bytes,
     };
-    source->fd = os.perf_event_open(&attr, -1, cpu, -1);
+    source->fd = sideband->threads ? inherit_open_outlet(cpu, wake_up_bytes)
+                                   : os.perf_event_open(&attr, -1, cpu, -1);
     if (source->fd < 0)
         return fail_errno(error, errno, "cannot follow the mappings of processes%s",
                           errno == EACCES ? " (that takes root or CAP_PERFMON)" : "");
     source->ring = ring_map(source->fd, pages);
-    return source->ring || fail_errno(error, errno, "cannot lock memory for records of mappings");
+    if (!source->ring)
+        return fail_errno(error, errno, "cannot lock memory for records of mappings");
+    if (!sideband->threads)
+        return true;
+    attr.exclude_kernel = attr.exclude_hv = true;
+    source->feeds = inherit_open(attr, sideband->threads, cpu, source->fd, error);
+    return source->feeds;
 }
 
 static void close_source(const struct source *source)
 {
+    if (source->feeds)
+        g_array_unref(source->feeds);
     if (source->ring)
         ring_free(source->ring);
     if (source->fd >= 0)
@@ -109,21 +124,23 @@ static struct cpu *cpu_at(const struct sideband *sideband, guint index)
     return &g_array_index(sideband->cpus, struct cpu, index);
 }
 
-struct sideband *sideband_open(GError **error)
+struct sideband *sideband_open(const GArray *threads, bool wants_data, GError **error)
 {
     g_autoptr(GArray) numbers = os_online_cpus(error);
     if (!numbers)
         return NULL;
     struct sideband *sideband = g_new0(struct sideband, 1);
+    sideband->threads = threads;
+    sideband->wants_data = wants_data;
     sideband->cpus = g_array_new(false, false, sizeof(struct cpu));
     sideband->records = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < numbers->len; i++) {
         int number = g_array_index(numbers, int, i);
         struct cpu cpu = {.log.fd = -1};
         /* The kernel writes to the newest event first, so the bell rings last. */
-        bool is_open =
-            open_source(&cpu.bell, number, 1, 1, error) &&
-            open_source(&cpu.log, number, RING_BYTES / getpagesize(), RING_BYTES / 4, error);
+        bool is_open = open_source(sideband, &cpu.bell, number, 1, 1, error) &&
+                       open_source(sideband, &cpu.log, number, RING_BYTES / getpagesize(),
+                                   RING_BYTES / 4, error);
         g_array_append_val(sideband->cpus, cpu);
         if (!is_open) {
             sideband_close(sideband);
@@ -187,13 +204,19 @@ static uint64_t time_of(const struct perf_event_header *record)
  */
 static uint64_t count_new_losses(struct cpu *cpu)
 {
-    struct {
-        uint64_t value, lost;
-    } reading;
-    if (os.read(cpu->log.fd, &reading, sizeof reading) != sizeof reading)
-        return 0;
-    uint64_t count = reading.lost - cpu->lost;
-    cpu->lost = reading.lost;
+    const GArray *feeds = cpu->log.feeds;
+    uint64_t lost = 0;
+    for (guint i = 0; i < (feeds ? feeds->len : 1); i++) {
+        struct {
+            uint64_t value, lost;
+        } reading;
+        int fd = feeds ? g_array_index(feeds, int, i) : cpu->log.fd;
+        if (os.read(fd, &reading, sizeof reading) != sizeof reading)
+            return 0;
+        lost += reading.lost;
+    }
+    uint64_t count = lost - cpu->lost;
+    cpu->lost = lost;
     return count;
 }
 
@@ -228,6 +251,7 @@ static void decode_map(struct map_record *record, struct change *change)
         .offset = record->offset,
         .task = procfs_task(change->pid, (pid_t)record->tid),
         .mapped_at = change->time,
+        .is_data = !(record->protection & PROT_EXEC),
     };
     code_mapping_set_name(mapping, record->name);
     if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {

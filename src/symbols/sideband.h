@@ -22,7 +22,8 @@ struct change {
 
 struct sideband;
 
-struct sideband *sideband_open(GError **error);
+/* `threads` (of pid_t) and what they start; or, for NULL, the whole machine. */
+struct sideband *sideband_open(const GArray *threads, bool wants_data, GError **error);
 void sideband_close(struct sideband *sideband);
 
 /* Sleeps until it is time to read, or `stop_fd` is readable. May run beside a read. */

@@ -15,7 +15,8 @@ struct spaces {
     struct sideband *sideband;
     struct modules *modules;
     struct history *history;
-    uint64_t known_up_to;
+    uint64_t known_up_to, code_changed_at;
+    bool is_partial, wants_data;
     bool must_list_processes;
     GArray *unseen; /* pids that may need a snapshot; the last is the most urgent */
     uint64_t gaps, lost_records;
@@ -46,6 +47,8 @@ static void apply_map(struct spaces *spaces, const struct change *change)
 static void apply_change(const struct change *change, void *data)
 {
     struct spaces *spaces = data;
+    if (change->kind != CHANGE_EXIT && !change->mapping.is_data)
+        spaces->code_changed_at = change->time;
     switch (change->kind) {
     case CHANGE_MAP:
         apply_map(spaces, change);
@@ -85,7 +88,8 @@ static void take_snapshot(struct spaces *spaces, pid_t pid)
     g_autoptr(GError) error = NULL;
     uint64_t gaps = spaces->gaps;
     g_mutex_unlock(&spaces->lock);
-    g_autoptr(GArray) mappings = procfs_mappings(pid, &error);
+    g_autoptr(GArray) mappings =
+        (spaces->wants_data ? procfs_mappings_with_data : procfs_mappings)(pid, &error);
     g_mutex_lock(&spaces->lock);
     if (error && error->code != ESRCH)
         g_hash_table_insert(spaces->refusals, GINT_TO_POINTER(pid), g_steal_pointer(&error));
@@ -105,7 +109,7 @@ static bool do_some_work(struct spaces *spaces)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);
     catch_up(spaces);
-    if (spaces->must_list_processes) {
+    if (spaces->must_list_processes && !spaces->is_partial) {
         spaces->must_list_processes = false;
         g_autoptr(GArray) pids = procfs_processes();
         g_array_prepend_vals(spaces->unseen, pids->data, pids->len);
@@ -131,12 +135,19 @@ static void *watch(void *data)
 
 struct spaces *spaces_watch(GError **error)
 {
-    struct sideband *sideband = sideband_open(error);
+    return spaces_watch_some(NULL, false, error);
+}
+
+struct spaces *spaces_watch_some(const GArray *threads, bool wants_data, GError **error)
+{
+    struct sideband *sideband = sideband_open(threads, wants_data, error);
     if (!sideband)
         return NULL;
     struct spaces *spaces = g_new0(struct spaces, 1);
     g_mutex_init(&spaces->lock);
     spaces->sideband = sideband;
+    spaces->is_partial = threads;
+    spaces->wants_data = wants_data;
     spaces->named = g_ptr_array_new();
     spaces->modules = modules_new();
     spaces->history = history_new();
@@ -186,33 +197,67 @@ static struct module *find_module(struct spaces *spaces, pid_t pid, uint64_t tim
     return region->module;
 }
 
-bool spaces_resolve(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
-                    struct place *place)
+static const char *lend_name(struct spaces *spaces, struct module *module)
 {
-    *place = (struct place){0};
-    uint64_t offset;
-    g_mutex_lock(&spaces->lock);
-    struct module *module = find_module(spaces, pid, time, address, &offset);
-    if (module && !module->name) /* anonymous */
-        module = NULL;
-    if (module && !module->is_named) {
+    if (!module->is_named) {
         module->is_named = true;
         module->users++;
         g_ptr_array_add(spaces->named, module);
     }
-    g_mutex_unlock(&spaces->lock);
+    return module->name;
+}
+
+bool spaces_find(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
+                 struct place *place)
+{
+    *place = (struct place){0};
+    uint64_t offset;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);
+    struct module *module = find_module(spaces, pid, time, address, &offset);
+    if (!module || !module->name) /* anonymous */
+        return false;
+    place->module = lend_name(spaces, module);
+    if (module->binary && binary_address_at(module->binary, offset, &place->link_address))
+        place->binary = module->binary;
+    return true;
+}
+
+bool spaces_find_data(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
+                      struct place *place)
+{
+    *place = (struct place){0};
+    uint64_t offset;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);
+    struct module *module = find_module(spaces, pid, time, address, &offset);
     if (!module)
         return false;
-
-    place->module = module->name;
-    if (!module->binary || !binary_address_at(module->binary, offset, &place->link_address))
-        return true;
-    place->binary = module->binary;
-    const struct symbol *symbol = binary_function_at(place->binary, place->link_address);
-    if (symbol) {
-        place->function = binary_demangle(place->binary, symbol);
-        place->offset = place->link_address - symbol->address;
+    place->module = module->name ? lend_name(spaces, module) : "[anon]";
+    /* Variables that start as zero lie in anonymous memory, after their file's mappings. */
+    const char *file = *place->module == '[' ? NULL : module->name;
+    const struct region *code = history_find_code_near(spaces->history, pid, time, address, file);
+    if (code && binary_address_beside(code->module->binary, code->offset, code->end - code->start,
+                                      address - code->start, &place->link_address)) {
+        place->module = lend_name(spaces, code->module);
+        place->binary = code->module->binary;
     }
+    return true;
+}
+
+bool spaces_are_steady(struct spaces *spaces, uint64_t since, uint64_t until)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);
+    if (until > spaces->known_up_to)
+        catch_up(spaces);
+    return spaces->code_changed_at < since;
+}
+
+bool spaces_resolve(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
+                    struct place *place)
+{
+    if (!spaces_find(spaces, pid, time, address, place))
+        return false;
+    if (place->binary)
+        binary_name_place(place);
     return true;
 }
 
@@ -222,7 +267,7 @@ bool spaces_locate(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t add
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);
     const struct module *module = find_module(spaces, pid, time, address, offset);
     *binary = module && module->binary ? binary_ref(module->binary) : NULL;
-    return module && !module->is_missing;
+    return module && !module->is_missing && !module->is_data;
 }
 
 void spaces_announce(struct spaces *spaces, void (*notice)(struct binary *binary, void *data),

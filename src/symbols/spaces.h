@@ -22,6 +22,12 @@ struct spaces;
 
 /* Knows of everything that is mapped when it returns, or later. */
 struct spaces *spaces_watch(GError **error);
+
+/*
+ * The same for `threads` (of pid_t) and what they start, which takes no privilege; or with NULL for
+ * all. `wants_data` is for spaces_find_data().
+ */
+struct spaces *spaces_watch_some(const GArray *threads, bool wants_data, GError **error);
 void spaces_free(struct spaces *spaces);
 
 /*
@@ -31,6 +37,20 @@ void spaces_free(struct spaces *spaces);
  */
 bool spaces_resolve(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
                     struct place *place);
+
+/* The same from any thread, and without the function: it reads no file. */
+bool spaces_find(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
+                 struct place *place);
+
+/*
+ * For an address of data, from any thread. The module is a file, "[heap]", "[stack]" or "[anon]",
+ * and the binary is set within a program's or library's own variables.
+ */
+bool spaces_find_data(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
+                      struct place *place);
+
+/* Whether all processes are known to have had the same code from `since` up to `until`. */
+bool spaces_are_steady(struct spaces *spaces, uint64_t since, uint64_t until);
 
 /* A promise to resolve nothing earlier than `time`, which frees the history before it. */
 void spaces_forget_before(struct spaces *spaces, uint64_t time);

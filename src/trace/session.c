@@ -2,14 +2,11 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "lang/preprocess.h"
 #include "os/os.h"
 #include "trace/listing.h"
 #include "trace/run.h"
-
-#define INITIAL_PID_NAMESPACE 0xEFFFFFFC
 
 struct session {
     struct session_request *request;
@@ -119,13 +116,10 @@ static bool describe_machine(struct machine *machine, GError **error)
 {
     g_autofree char *load = os_read_text("/proc/loadavg");
     const char *threads = load ? strchr(load, '/') : NULL;
-    struct stat namespace;
-    bool is_nested =
-        stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE;
     *machine = (struct machine){
         .cpu_limit = os_cpu_limit(error),
         .thread_count = threads ? strtoul(threads + 1, NULL, 10) : 0,
-        .pid_namespace = is_nested ? namespace.st_ino : 0,
+        .pid_namespace = os_pid_namespace(),
     };
     return machine->cpu_limit > 0;
 }

@@ -1,0 +1,157 @@
+#include "profile/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "output/output.h"
+
+/* Like the version after the magic, these are little-endian. */
+struct block_header {
+    uint32_t packed_size, size;
+};
+
+enum { BEST_COMPRESSION_RATIO = 1032 }; /* of zlib's format */
+
+struct store {
+    char *path;
+    GMutex lock;
+    struct output output;
+    uint64_t size;
+};
+
+static int create(const char *path)
+{
+    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+struct store *store_create(const char *path, GError **error)
+{
+    g_autofree char *name = g_strdup(path);
+    int fd = path ? create(path) : -1;
+    for (unsigned number = 1; !path && fd < 0 && (number == 1 || errno == EEXIST); number++) {
+        g_free(name);
+        name = g_strdup_printf("test.%u.er", number);
+        fd = create(name);
+    }
+    if (fd < 0) {
+        if (errno == EEXIST)
+            fail(error, "%s exists already; remove it, or give -o another name", name);
+        else
+            fail_errno(error, errno, "cannot create %s", name);
+        return NULL;
+    }
+    struct store *store = g_new0(struct store, 1);
+    g_mutex_init(&store->lock);
+    store->path = g_steal_pointer(&name);
+    store->output = (struct output){.text = g_string_new(EXPERIMENT_MAGIC), .fd = fd};
+    uint32_t version = GUINT32_TO_LE(EXPERIMENT_VERSION);
+    g_string_append_len(store->output.text, (char *)&version, sizeof version);
+    return store;
+}
+
+bool store_close(struct store *store, bool discards, GError **error)
+{
+    int cause = close(store->output.fd) == 0 ? 0 : errno;
+    cause = store->output.failure ? store->output.failure : cause;
+    if (discards)
+        unlink(store->path);
+    else if (cause)
+        fail_errno(error, cause, "%s ends early, since no more could be written to it",
+                   store->path);
+    g_string_free(store->output.text, true);
+    g_mutex_clear(&store->lock);
+    g_free(store->path);
+    g_free(store);
+    return !cause;
+}
+
+const char *store_path(const struct store *store)
+{
+    return store->path;
+}
+
+void store_add_block(struct store *store, GString *records)
+{
+    if (!records->len)
+        return;
+    uLongf packed_size = compressBound(records->len);
+    g_autofree Bytef *packed = g_malloc(packed_size);
+    compress2(packed, &packed_size, (Bytef *)records->str, records->len, Z_BEST_SPEED);
+    struct block_header header = {GUINT32_TO_LE(packed_size), GUINT32_TO_LE(records->len)};
+    g_string_truncate(records, 0);
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
+    g_string_append_len(store->output.text, (char *)&header, sizeof header);
+    g_string_append_len(store->output.text, (char *)packed, (gssize)packed_size);
+    store->size += store->output.text->len;
+    output_flush(&store->output, NULL);
+}
+
+uint64_t store_size(struct store *store)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
+    return store->size;
+}
+
+bool store_has_failed(struct store *store)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
+    return store->output.failure;
+}
+
+void record_append(GString *records, enum record_kind kind, const struct field_value *fields)
+{
+    g_autoptr(GString) record = g_string_new(NULL);
+    for (unsigned i = 1; i < MOST_FIELDS; i++) {
+        wire_put_text(record, i, fields[i].text);
+        wire_put_number(record, i, fields[i].number);
+    }
+    wire_put_message(records, kind, record);
+}
+
+static bool read_header(FILE *file, const char *path, GError **error)
+{
+    char magic[sizeof EXPERIMENT_MAGIC] = {0};
+    uint32_t version;
+    bool is_whole =
+        fread(magic, sizeof magic - 1, 1, file) && fread(&version, sizeof version, 1, file);
+    if (ferror(file) && errno != EISDIR)
+        return fail_errno(error, errno, "cannot read %s", path);
+    if (!is_whole || !g_str_equal(magic, EXPERIMENT_MAGIC))
+        return fail(error, "%s is not an experiment from cpctrace collect", path);
+    return GUINT32_FROM_LE(version) <= EXPERIMENT_VERSION ||
+           fail(error,
+                "%s has format version %u, and this cpctrace reads up to %d; use a newer one", path,
+                GUINT32_FROM_LE(version), EXPERIMENT_VERSION);
+}
+
+static bool read_block(FILE *file, bool (*take)(struct wire_span records, void *data), void *data)
+{
+    struct block_header header;
+    if (!fread(&header, sizeof header, 1, file))
+        return false;
+    uLongf packed_size = GUINT32_FROM_LE(header.packed_size), size = GUINT32_FROM_LE(header.size);
+    g_autofree Bytef *packed = g_try_malloc(packed_size);
+    if (!packed || !fread(packed, packed_size, 1, file) ||
+        size > packed_size * BEST_COMPRESSION_RATIO)
+        return false;
+    g_autofree Bytef *records = g_try_malloc(size);
+    return records && uncompress(records, &size, packed, packed_size) == Z_OK &&
+           take((struct wire_span){records, size}, data);
+}
+
+bool store_read(const char *path, bool (*take)(struct wire_span records, void *data), void *data,
+                GError **error)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return fail_errno(error, errno, "cannot read %s", path);
+    bool is_experiment = read_header(file, path, error);
+    while (is_experiment && read_block(file, take, data))
+        continue;
+    fclose(file);
+    return is_experiment;
+}
