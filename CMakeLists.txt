@@ -27,7 +27,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET glib-2.0 libbpf libelf libd
 
 # Everything but main(), so that unit tests link against what the program does.
 file(GLOB SOURCES CONFIGURE_DEPENDS src/*/*.c)
-list(FILTER SOURCES EXCLUDE REGEX "/src/bpf/|/src/commands/main\\.c$")
+list(FILTER SOURCES EXCLUDE REGEX "/src/(bpf|agent)/|/src/commands/main\\.c$")
 add_library(core STATIC ${SOURCES})
 target_include_directories(core PUBLIC src ${CMAKE_BINARY_DIR}/generated)
 target_compile_definitions(core PUBLIC CPCTRACE_VERSION="${PROJECT_VERSION}")

@@ -3,10 +3,11 @@ import os
 import platform
 import sys
 
-from . import accuracy, counting, firing_cost, functions, profiling, startup
+from . import accuracy, counting, firing_cost, funcstat, functions, profiling, startup
 from .tracers import BPFTRACE, CPCTRACE, Failure, run
 
 BENCHMARKS = {"startup": startup.report, "cost": firing_cost.report, "accuracy": accuracy.report,
+              "funcstat": funcstat.report,
               "functions": functions.report, "counting": counting.report,
               "profiling": profiling.report}
 

@@ -13,6 +13,7 @@ static const struct {
     {"trapstat", command_trapstat, "count TLB misses, faults and interrupts on each CPU"},
     {"collect", command_collect, "sample events, with their stacks, into an experiment"},
     {"report", command_report, "show an experiment by function, line or instruction"},
+    {"funcstat", command_funcstat, "count events exactly, for each function"},
     {"events", command_events, "list what can be counted"},
     {"doctor", command_doctor, "say what this machine lacks, and what to do about it"},
 };

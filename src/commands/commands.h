@@ -22,3 +22,4 @@ int command_collect(int argc, char **argv);
 int command_report(int argc, char **argv);
 
 int command_events(int argc, char **argv);
+int command_funcstat(int argc, char **argv);

@@ -64,7 +64,9 @@ static void add_part(struct code_reader *reader, struct flow *flow, struct code_
     }
     if (!range.size) {
         flow->doubt = "neither its symbol nor an unwind table says where it ends";
-        decode(reader, (struct code_range){range.start, LONGEST_INSTRUCTION}, flow->steps);
+        /* It may be the last thing in its segment, as _fini is. */
+        for (uint64_t size = LONGEST_INSTRUCTION; size && flow->steps->len == first; size--)
+            decode(reader, (struct code_range){range.start, size}, flow->steps);
         g_array_set_size(flow->steps, MIN(flow->steps->len, first + 1));
     } else if (!decode(reader, range, flow->steps)) {
         flow->doubt = "it holds data, or instructions that cpctrace does not know";

@@ -1,0 +1,188 @@
+#include "funcs/inventory.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "agent/shared.h"
+#include "funcs/launch.h"
+#include "symbols/elf_file.h"
+#include "symbols/flow.h"
+#include "symbols/function_name.h"
+#include "symbols/modules.h"
+
+void inventory_init(struct inventory *inventory, const struct funcstat_request *request)
+{
+    struct arena *arena = arena_new();
+    *inventory = (struct inventory){
+        request, arena, modules_new(), arena_list(arena), arena_list(arena), arena_list(arena)};
+}
+
+void inventory_clear(struct inventory *inventory)
+{
+    FOR_EACH(struct code_module, module, inventory->modules)
+        code_reader_free(module->code);
+    modules_free(inventory->files);
+    arena_free(inventory->arena);
+}
+
+static bool glob_matches(const char *glob, const char *name)
+{
+    return g_str_equal(glob, name) || fnmatch(glob, name, 0) == 0;
+}
+
+/* libsqlite3.so.0.8.6 is also libsqlite3.so.0, libsqlite3.so and libsqlite3. */
+static bool names_file(const char *glob, const char *name)
+{
+    g_autofree char *base = g_path_get_basename(glob);
+    g_autofree char *longer = g_strconcat(base, ".*", NULL);
+    return glob_matches(base, name) || glob_matches(longer, name);
+}
+
+static bool names_module(const char *glob, const char *name, bool is_program)
+{
+    return g_str_equal(glob, "a.out") ? is_program : names_file(glob, name);
+}
+
+static bool is_selected(const struct inventory *inventory, const char *name, bool is_program)
+{
+    FOR_EACH(const char, glob, inventory->request->module_globs)
+        if (names_module(glob, name, is_program))
+            return true;
+    return is_program && inventory->request->module_globs->len == 0;
+}
+
+static bool names_symbol(const char *glob, const struct symbol *symbol)
+{
+    if (!strpbrk(glob, "*?[") && !function_name_may_be(symbol->name, glob))
+        return false;
+    __attribute__((cleanup(function_name_clear))) struct function_name name =
+        function_name_of(symbol->name);
+    return glob_matches(glob, name.readable) || glob_matches(glob, name.source) ||
+           glob_matches(glob, name.original) || glob_matches(glob, symbol->name);
+}
+
+static bool is_wanted(const struct inventory *inventory, const struct symbol *symbol)
+{
+    if (symbol->is_stub || symbol_is_cold_part(symbol))
+        return false;
+    FOR_EACH(const char, glob, inventory->request->function_globs)
+        if (names_symbol(glob, symbol))
+            return true;
+    return inventory->request->function_globs->len == 0;
+}
+
+static void add_functions(struct inventory *inventory, struct code_module *module)
+{
+    size_t count;
+    struct binary *binary = module->code->binary;
+    const struct symbol *symbols = binary_functions(binary, &count), *last = NULL;
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        if ((last && last->address == symbol->address) || !is_wanted(inventory, symbol))
+            continue;
+        struct candidate *function = ARENA_NEW(inventory->arena, struct candidate);
+        g_ptr_array_add(inventory->functions, function);
+        g_ptr_array_add(module->functions, function);
+        *function = (struct candidate){inventory->functions->len, module, symbol,
+                                       .name = binary_demangle(binary, symbol)};
+        last = symbol;
+        if (function->number >= AGENT_MOST_FUNCTIONS)
+            function->unpatchable = "there are too many functions";
+    }
+    g_autoptr(GError) trouble = binary_take_trouble(binary);
+    if (trouble)
+        g_ptr_array_add(inventory->notices,
+                        arena_printf(inventory->arena, "%s.", trouble->message));
+    if (!elf_section_of_type(module->code->file.elf, SHT_SYMTAB, &(GElf_Shdr){0}))
+        g_ptr_array_add(inventory->notices,
+                        arena_printf(inventory->arena,
+                                     "%s is stripped: unless its debug file is installed, only "
+                                     "exported functions are known, and include the others.",
+                                     module->name));
+}
+
+static bool is_program(const struct binary *binary, pid_t task)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", task);
+    struct stat status;
+    return stat(link, &status) == 0 && status.st_dev == binary_status(binary)->st_dev &&
+           status.st_ino == binary_status(binary)->st_ino;
+}
+
+struct code_module *inventory_module(struct inventory *inventory,
+                                     const struct code_mapping *mapping)
+{
+    if (!mapping->path || *mapping->path != '/' || launch_is_agent(mapping->path))
+        return NULL;
+    struct module *file = modules_get(inventory->files, mapping);
+    FOR_EACH(struct code_module, module, inventory->modules)
+        if (module->code->binary == file->binary)
+            return module;
+    g_autoptr(GError) trouble = g_steal_pointer(&file->trouble);
+    struct code_reader *code =
+        file->binary ? code_reader_open(file->binary, trouble ? NULL : &trouble) : NULL;
+    if (trouble)
+        g_ptr_array_add(inventory->notices,
+                        arena_printf(inventory->arena, "%s.", trouble->message));
+    if (!code)
+        return NULL;
+    struct code_module *module = ARENA_NEW(inventory->arena, struct code_module);
+    *module = (struct code_module){
+        .name = file->name,
+        .code = code,
+        .is_program = is_program(file->binary, mapping->task),
+        .functions = arena_list(inventory->arena),
+        .by_probe = arena_table(inventory->arena, NULL, NULL),
+    };
+    module->is_selected = is_selected(inventory, module->name, module->is_program);
+    if (module->is_selected)
+        add_functions(inventory, module);
+    g_ptr_array_add(inventory->modules, module);
+    return module;
+}
+
+bool inventory_scan(struct inventory *inventory, pid_t pid, GError **error)
+{
+    g_autoptr(GArray) mappings = procfs_mappings(pid, error);
+    for (guint i = 0; mappings && i < mappings->len; i++) {
+        const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i);
+        struct code_module *module = inventory_module(inventory, mapping);
+        if (!module || module->is_in_target || module->functions->len == 0)
+            continue;
+        uint64_t address = ((struct candidate *)module->functions->pdata[0])->symbol->address,
+                 offset;
+        module->is_in_target = binary_file_offset(module->code->binary, address, &offset) &&
+                               offset - mapping->offset < mapping->end - mapping->start;
+        if (module->is_in_target)
+            module->bias = mapping->start + offset - mapping->offset - address;
+    }
+    return mappings;
+}
+
+bool inventory_check(const struct inventory *inventory, GError **error)
+{
+    FOR_EACH(const char, glob, inventory->request->module_globs) {
+        bool has_matched = false;
+        FOR_EACH(struct code_module, module, inventory->modules)
+            has_matched |= names_module(glob, module->name, module->is_program);
+        if (!has_matched)
+            return fail(error, "the program has loaded no module that matches '%s'", glob);
+    }
+    FOR_EACH(const char, glob, inventory->request->function_globs) {
+        bool has_matched = false;
+        FOR_EACH(struct candidate, function, inventory->functions)
+            has_matched = has_matched || names_symbol(glob, function->symbol);
+        if (!has_matched)
+            return fail(error, "no function matches '%s'; for one in a library, name that with -m",
+                        glob);
+    }
+    if (inventory->functions->len > 0)
+        return true;
+    return fail(error, "there is no function to measure. %s",
+                inventory->notices->len ? (char *)inventory->notices->pdata[0]
+                                        : "Name a library with -m.");
+}
+
+struct candidate *inventory_function(const struct inventory *inventory, uint32_t number)
+{
+    return number - 1 < inventory->functions->len ? inventory->functions->pdata[number - 1] : NULL;
+}
