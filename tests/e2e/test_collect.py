@@ -115,9 +115,10 @@ def test_a_running_process_with_its_descendants(host, root):
 
 @pytest.mark.parametrize("guest", ["6.12"], indirect=True)
 def test_the_whole_machine(guest):
-    guest.shell(f"mkfifo go; (read word < go; {profiled(guest)} spin 20; echo > go) & "
-                "cpctrace collect -o run.er -p hi -a sh -c 'echo > go; sleep 0.001; cat go'").check()
-    assert column(guest, "cpu_clock.incl")["long_loop"] == pytest.approx(20e6, rel=0.25)
+    guest.shell(f"mkfifo /tmp/go; (read word < /tmp/go; {profiled(guest)} faults 100; kill $word) & "
+                "exec cpctrace collect -o run.er -h page_faults-user,1 -a "
+                "sh -c 'echo $$ > /tmp/go; rm /tmp/go; exec sleep 100'").check()
+    assert column(guest, "page_faults-user.excl")["scan"] == 300
 
 
 def test_a_pid_namespace(host):

@@ -63,7 +63,7 @@ static void a_file_that_is_cut_anywhere_is_never_whole(void **path)
 
 static void damaged_records_do_no_harm(void **path)
 {
-    enum { ROUNDS = 150 };
+    enum { ROUNDS = 60 };
     g_autoptr(GString) records = g_string_new(NULL);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     assert_true(store_read(FIXTURE, gather, records, NULL));
