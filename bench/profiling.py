@@ -24,7 +24,7 @@ for _ in range(int(sys.argv[1])):
 # Debian's python3 jumps from main to this.
 MAIN = re.compile(r"(^|[;\s])(main|Py_BytesMain)[;\s]")
 # The target times itself, since each profiler takes its own time to start and to finish.
-TIMED = 'a=$(date +%s%N); "$@"; echo "ns=$(($(date +%s%N) - a))"'
+TIMED = ("/bin/bash", "-c", 'TIMEFORMAT="took %3R %3U %3S"; { time "$@"; } 2>&1', "bash")
 
 
 def our_share(data: str) -> float:
@@ -64,12 +64,14 @@ def seconds(command: list[str]) -> float:
     return time.perf_counter() - start
 
 
-def target_seconds(prefix: list[str], target: list[str]) -> float:
-    return int(run([*prefix, "sh", "-c", TIMED, "sh", *target]).rsplit("ns=", 1)[1]) / 1e9
+def target_seconds(prefix: list[str], target: list[str]) -> list[float]:
+    """Elapsed time, and CPU time."""
+    elapsed, user, system = map(float, run([*prefix, *TIMED, *target]).split("took")[1].split()[:3])
+    return [elapsed, user + system]
 
 
 def measure(profiler: Profiler, target: list[str], folder: Path) -> list[float]:
-    """The target's time, the whole recording's, the report's, megabytes, and stacks to main."""
+    """The target's times, the whole recording's, the report's, megabytes, and stacks to main."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     data = str(folder / "run.er")
@@ -78,7 +80,7 @@ def measure(profiler: Profiler, target: list[str], folder: Path) -> list[float]:
     whole = time.perf_counter() - start
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     share = profiler.share_reaching_main
-    return [inside, whole, seconds([*profiler.report, data]), size / 1e6,
+    return [*inside, whole, seconds([*profiler.report, data]), size / 1e6,
             100 * share(data) if share else float("nan")]
 
 
@@ -87,7 +89,7 @@ def row_of(name: str, samples: list[list[float]]) -> list[str]:
 
 
 def report() -> None:
-    titles = ["", "target s", "record s", "report s", "MB", "% to main"]
+    titles = ["", "target s", "its CPU s", "record s", "report s", "MB", "% to main"]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "search.cc").write_text(CXX_SOURCE)
@@ -96,7 +98,7 @@ def report() -> None:
         targets = {"g++ -O2": ["g++", "-O2", "-c", f"{folder}/search.cc", "-o", "/dev/null"],
                    "CPython": [*python, "30"]}
         for title, target in targets.items():
-            turns = [[[target_seconds([], target)],
+            turns = [[target_seconds([], target),
                       *(measure(profiler, target, folder / "data") for profiler in PROFILERS)]
                      for _ in range(ROUNDS)]
             names = ["alone", *(profiler.name for profiler in PROFILERS)]

@@ -63,15 +63,14 @@ static void remark_on_losses(GString *line, const struct sampler_account *accoun
         remark(line, PERF_NEVER_MOVED);
 }
 
-static void remark_on_coverage(GString *line, const struct probe *probe)
+void setup_remark_on_coverage(GString *line, const struct event *event, const GArray *setups)
 {
-    const struct event *event = probe->request.event;
     if (event->caveat)
         remark(line, "%s", event->caveat);
-    if (!event->pmus || probe->setups->len >= pmu_core_count(event->pmus))
+    if (!event->pmus || setups->len >= pmu_core_count(event->pmus))
         return;
-    for (guint i = 0; i < probe->setups->len; i++) {
-        const struct pmu *pmu = g_array_index(probe->setups, struct setup, i).encoding->pmu;
+    for (guint i = 0; i < setups->len; i++) {
+        const struct pmu *pmu = g_array_index(setups, struct setup, i).encoding->pmu;
         if (pmu->is_core && pmu->cpu_list)
             remark(line, "counted on CPUs %s (%s), not on every kind of core", pmu->cpu_list,
                    pmu->name);
@@ -87,7 +86,7 @@ GPtrArray *sampler_notices(const struct sampler *sampler)
         if (!probe->request.is_timer)
             remark_on_weights(line, &probe->account);
         remark_on_losses(line, &probe->account);
-        remark_on_coverage(line, probe);
+        setup_remark_on_coverage(line, probe->request.event, probe->setups);
         if (line->len)
             g_ptr_array_add(lines, g_strdup_printf("%s: %s", probe->account.label, line->str));
         is_held_back |= probe->account.lengthened || probe->account.throttled_ns;

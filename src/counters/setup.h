@@ -22,5 +22,8 @@ const struct setup *setup_on_cpu(const GArray *setups, int cpu);
 /* The lowest precise_ip among them. */
 unsigned setup_precision(const GArray *setups);
 
+/* Appends, if it is so, that they count something else than the name says, or not everywhere. */
+void setup_remark_on_coverage(GString *line, const struct event *event, const GArray *setups);
+
 /* Returns the event's descriptor, or -1 and errno. *leader_fd is -1 if there is no leader. */
 int setup_open(const struct setup *setup, uint64_t period, int cpu, int *leader_fd);

@@ -332,3 +332,9 @@ struct thread_account thread_sampler_account(const struct thread_sampler *sample
     }
     return account;
 }
+
+void thread_sampler_remark(const struct thread_sampler *sampler, int index, GString *line)
+{
+    const struct stream *stream = sampler->streams->pdata[index];
+    setup_remark_on_coverage(line, stream->request.event, stream->setups);
+}

@@ -56,3 +56,6 @@ bool thread_sampler_read(struct thread_sampler *sampler,
                          void (*take)(const struct thread_sample *sample, void *data), void *data);
 
 struct thread_account thread_sampler_account(const struct thread_sampler *sampler, int index);
+
+/* Appends how what is counted falls short of the event's name, if it does. */
+void thread_sampler_remark(const struct thread_sampler *sampler, int index, GString *line);

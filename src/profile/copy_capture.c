@@ -109,8 +109,10 @@ static bool stop(struct capture *capture, struct recorder *recorder, GError **er
         recorder_set_lost(recorder, channel, account.lost_samples);
         recorder_set_total(recorder, channel, account.events);
         evicted = account.lacked_counter ? name : evicted;
-        if (event->caveat)
-            recorder_note(recorder, "%s: %s", name, event->caveat);
+        g_autoptr(GString) remark = g_string_new(NULL);
+        thread_sampler_remark(self->sampler, (int)i, remark);
+        if (remark->len)
+            recorder_note(recorder, "%s: %s", name, remark->str);
         if (account.throttlings)
             recorder_note(recorder,
                           "%s: throttled by the kernel %lu times, and the events of "

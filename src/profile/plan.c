@@ -109,6 +109,14 @@ static bool resolve(struct planned_event *event, GError **error)
     return event_parse_counter(event->name, &event->spec, error);
 }
 
+/* The message names an event that the user did not write. Returns false. */
+static bool blame_alias(const struct planned_event *event, GError **error)
+{
+    if (event->alias_of)
+        g_prefix_error(error, "%s: ", event->name);
+    return false;
+}
+
 static uint64_t period_for(const char *rate, enum event_kind kind, uint64_t interval_ns)
 {
     double slowness = interval_ns ? (double)interval_ns / (double)periods[EVENT_CLOCK][NORMAL] : 1;
@@ -127,7 +135,7 @@ static bool add_event(struct plan *plan, struct wish wish, uint64_t interval_ns,
     struct planned_event *event = &plan->events[plan->event_count++];
     event->name = g_strdup(wish.event);
     if (!resolve(event, error))
-        return false;
+        return blame_alias(event, error);
     struct event_spec *spec = &event->spec;
     spec->count = count_of(wish.rate);
     if (!spec->count)
@@ -198,8 +206,8 @@ bool plan_choose_channels(struct plan *plan, enum event_mode allowed, bool is_pe
                                           .takes_stacks = true,
                                           .wants_precision = true,
                                           .is_per_thread = is_per_thread};
-        if (!add_channels(plan, i, request, error))
-            return false;
+        if (!add_channels(plan, i, request, error) || !sampler_check(&request, error))
+            return blame_alias(event, error);
     }
     return true;
 }

@@ -5,7 +5,7 @@
 #include "profile/module_files.h"
 #include "profile/views.h"
 
-enum { MOST_UNASKED_FILES = 25 };
+enum { MOST_UNASKED_FILES = 25, CONTEXT_LINES = 12 };
 
 /* One version of a file, which several modules may have been compiled from. */
 struct file {
@@ -116,6 +116,7 @@ struct listing {
     const struct ledger *ledger;
     const struct view_options *options;
     const struct file *file;
+    bool is_abridged;
     uint64_t highest;
 };
 
@@ -147,6 +148,15 @@ static void add_line(const struct listing *listing, uint32_t line, const char *t
     add_row(listing, line, text);
 }
 
+static bool is_worth_showing(const struct listing *listing, uint32_t line)
+{
+    GTreeNode *next =
+        g_tree_lower_bound(listing->file->lines, GUINT_TO_POINTER(line - MIN(line, CONTEXT_LINES)));
+    return !listing->is_abridged ||
+           (next && GPOINTER_TO_UINT(g_tree_node_key(next)) <= line + CONTEXT_LINES) ||
+           g_hash_table_contains(listing->file->markers, GUINT_TO_POINTER(line));
+}
+
 /* Without its text, or beyond the end of it, a file has only the lines that have figures. */
 static void add_file(struct listing *listing, char **lines)
 {
@@ -161,8 +171,12 @@ static void add_file(struct listing *listing, char **lines)
     if (listing->options->is_text)
         add_row(listing, 0, heading);
     uint32_t count = 0;
-    for (; lines && lines[count]; count++)
-        add_line(listing, count + 1, lines[count]);
+    for (; lines && lines[count]; count++) {
+        if (is_worth_showing(listing, count + 1))
+            add_line(listing, count + 1, lines[count]);
+        else if (count && is_worth_showing(listing, count))
+            add_row(listing, 0, "...");
+    }
     for (GTreeNode *node = g_tree_upper_bound(file->lines, GUINT_TO_POINTER(count)); node;
          node = g_tree_node_next(node))
         add_line(listing, GPOINTER_TO_UINT(g_tree_node_key(node)), "");
@@ -203,7 +217,7 @@ struct sheet *view_source(const struct profile *profile, const char *wanted,
                        "the text of %s is not shown: the file is missing, or is not known to "
                        "be the one that was compiled",
                        file->source->path);
-        add_file(&(struct listing){sheet, profile, ledger, options, file, 0}, lines);
+        add_file(&(struct listing){sheet, profile, ledger, options, file, !wanted, 0}, lines);
         shown++;
     }
     if (wanted && !shown && !fail_no_lines(profile, wanted, error))

@@ -16,7 +16,7 @@ struct sheet *view_data(const struct profile *profile, struct ledger *ledger,
                         const struct view_options *options);
 struct sheet *view_callers(const struct profile *profile, const struct view_options *options);
 
-/* `wanted` is a function or a file; NULL for the busiest files whose text can be had. */
+/* `wanted` is a function or a file; NULL for the sampled parts of the busiest files at hand. */
 struct sheet *view_source(const struct profile *profile, const char *wanted,
                           const struct view_options *options, GError **error);
 struct sheet *view_disassembly(const struct profile *profile, const char *wanted,

@@ -97,6 +97,8 @@ static void parse_line(struct kernel_symbols *symbols, char *line)
     if (strnlen(line, 4) < 4)
         return;
     char type = line[1], *module = line + 3, *name = strsep(&module, "\t");
+    if (*name == '$') /* Arm's $x and $d mark code and data, and name nothing */
+        return;
     if (type == 'T' && entry.address == 0 && !symbols->failure)
         explain_hiding(&symbols->failure);
     entry.is_global = g_ascii_isupper(type);

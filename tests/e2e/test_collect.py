@@ -200,6 +200,7 @@ def test_progress_shows_only_on_a_terminal(host):
     ("-h page_fault,1 true", 1, "page_faults"),
     ("-h page_faults,1,page_faults,2 true", 1, "twice"),
     ("-p off -h cpu_clock,5 true", 1, "10000"),
+    ("-h llm-sideways,hi true", 1, "llm-sideways: "),
     ("./absent", 1, "cannot run ./absent"),
 ])
 def test_mistakes_leave_nothing_behind(host, arguments, status, words):

@@ -205,6 +205,7 @@ const cells = selector => [...document.querySelectorAll(selector)].map(
   row => [...row.cells].map(cell => cell.textContent));
 seen.table = cells("#functions tbody tr");
 document.querySelector("#functions .linked").click();
+seen.gaps = cells("#source tbody tr").filter(row => row.at(-1) === "...").length;
 seen.source = cells("#source tbody tr").find(row => row.at(-1).includes("twice"));
 document.title = JSON.stringify(seen);
 </script>"""
@@ -227,7 +228,7 @@ def test_the_page_in_a_browser(host):
     assert float(seen["before"].strip("%")) < 4 and seen["zoomed"] == "100%"
     assert seen["marked"] == ["poke"] and seen["matched"].startswith("Matched 100,")
     assert [row[-1] for row in seen["table"]] == ["<Total>", "poke"]
-    assert seen["source"][2] == "2,000"
+    assert seen["source"][2] == "2,000" and seen["gaps"] > 0
 
 
 @pytest.mark.parametrize("arguments, status, words", [

@@ -97,6 +97,7 @@ static const char listing[] = "0000000000000000 A fixed_percpu_data\n"
                               "ffff800000001300 T _etext\n"
                               "ffff800000005000 D jiffies\n"
                               "ffff800000006000 B _end\n"
+                              "ffff700000002100 t $x\t[disk]\n"
                               "ffff700000002100 t later\t[disk]\n"
                               "ffff700000002000 t twice\t[disk]\n";
 
