@@ -121,6 +121,8 @@ def machine(request):
 @pytest.fixture(params=MACHINES)
 def pmu_machine(request):
     with lend_machine(request) as lent:
+        if lent.is_guest:
+            lent.use_overflow_workaround()
         if not lent.has_pmu:
             pytest.skip("the host has no hardware counters")
         yield lent

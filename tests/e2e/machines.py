@@ -117,6 +117,10 @@ class Guest(Machine):
         self.changed = True
         self.shell(line).check()
 
+    def use_overflow_workaround(self):
+        """For tests that need every overflow of the instruction counter."""
+        self.configure("overflow-workaround on")
+
     def use_default_settings(self):
-        """Switches the overflow workaround off, and restores the kernel's own sysctls."""
+        """Restores the kernel's own limits on sampling."""
         self.configure("overflow-workaround off")

@@ -12,6 +12,7 @@ USER, KERNEL, CYCLES = "instructions-user-1", "instructions-kernel-500", "cycles
 
 @pytest.mark.parametrize("probes", [[USER], [KERNEL], [USER, KERNEL, CYCLES]], ids="+".join)
 def test_a_storm_is_governed_and_user_totals_stay_right(guest, probes):
+    guest.use_overflow_workaround()
     command = f"{guest.workload('instruction_loop', '-static')} {INSTRUCTIONS}"
     witness = "cycles-user-70001"
     totals, result = total_events(guest, [*probes, witness], command, *NO_MINIMUMS,

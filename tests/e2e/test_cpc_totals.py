@@ -83,6 +83,7 @@ def test_fault_probes_agree_with_a_known_count(machine):
 
 
 def test_four_probes_match_a_known_loop_alone_and_together(guest):
+    guest.use_overflow_workaround()
     instructions = 50_000_000
     command = f"{guest.workload('instruction_loop', '-static')} {instructions}"
     together, result = total_events(guest, FOUR_PROBES, command, "-x", "cpcstats")

@@ -50,6 +50,7 @@ def test_globs_modules_and_what_the_kernel_refuses_or_skips(guest):
 
 
 def test_the_pmus_interrupt_path_beside_two_cpc_probes(guest):
+    guest.use_overflow_workaround()
     result = guest.trace("""
         cpc:::instructions-user-100000, cpc:::instructions-user-70001 /pid == $target/ {
             @[probename] = count(); }

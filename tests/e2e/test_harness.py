@@ -99,12 +99,14 @@ def test_the_host_counts_a_known_loop(host):
 
 
 def test_the_guest_loses_no_overflows(guest):
+    guest.use_overflow_workaround()
     loop = guest.workload("instruction_loop", "-static")
     functions = perf_samples(guest, "instructions:u", 100_000, loop, 30_000_000)
     assert functions.count("spin") == 300
 
 
 def test_default_settings_can_be_restored(guest):
+    guest.use_overflow_workaround()
     settings = ("sysctl -n kernel.perf_event_max_sample_rate kernel.perf_cpu_time_max_percent;"
                 "ls -l /proc/*/fd 2>/dev/null | grep -c perf_event")
     assert guest.shell(settings).stdout.split() == ["2000000", "0", "2"]
