@@ -34,6 +34,7 @@ def test_lines_read_their_exact_faults(machine):
 
 @pytest.mark.parametrize("guest", ["6.1"], indirect=True)
 def test_instructions_split_between_two_loops_and_reach_the_kernel(guest):
+    guest.use_overflow_workaround()
     collect(guest, "-h", "insts-user,20011", profiled(guest), "loops", 10_000_000)
     functions = column(guest, "insts-user.excl")
     assert functions["short_loop"] == pytest.approx(10_000_000, rel=0.01)
@@ -45,6 +46,7 @@ def test_instructions_split_between_two_loops_and_reach_the_kernel(guest):
 
 
 def test_a_user_samples_instructions(guest):
+    guest.use_overflow_workaround()
     allow_users(guest)
     collect(guest, "-h", "insts,20011", profiled(guest), "loops", 4_000_000, root=False)
     functions = column(guest, "insts.incl")

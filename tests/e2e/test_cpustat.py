@@ -70,9 +70,11 @@ def test_a_counter_that_lies_gives_no_zeros(guest):
 
 def test_a_cpu_may_go_and_come_back(numa_guest):
     online = "/sys/devices/system/cpu/cpu1/online"
+    # With two CPUs the guest's clock jumps, so this waits for rows and not for a time.
+    more_rows = "n=$(wc -l <out); until [ $(wc -l <out) -gt $((n + 5)) ]; do sleep 0.01; done"
     result = numa_guest.shell(AROUND.format(
         options="-c cpu_clock,cycles,sys",
-        command=f"echo 0 >{online}; sleep 0.1; echo 1 >{online}; sleep 0.1"))
+        command=f"echo 0 >{online}; {more_rows}; echo 1 >{online}; {more_rows}"))
     cpus = "".join(row["cpu"] for row in rows(result, "tick"))
     assert re.fullmatch("(01)+00+(01)+", cpus)
     assert "CPU 1 went offline" in result.stderr and "CPU 1 came online" in result.stderr
