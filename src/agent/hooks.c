@@ -150,7 +150,7 @@ static enum agent_reason make_way(struct thread *thread, uintptr_t key, bool is_
 {
     uintptr_t dead_below = key + !is_tail_call;
     /* A signal stack can be an array on the thread's own. */
-    if (!is_on_own_stack(thread, key) ||
+    if (agent.shared->copies_stacks || !is_on_own_stack(thread, key) ||
         (thread->top->key < dead_below && thread_is_on_signal_stack()))
         return REASON_OTHER_STACK;
     abandon_frames(thread, dead_below);
@@ -169,7 +169,7 @@ SPECIALISED bool enter(struct thread *thread, uint32_t word, uintptr_t key,
 
     bool is_slow = thread->top->key < key + !is_tail_call || key < thread->keys_ready ||
                    key > thread->stack_high || thread->top >= thread->frames_ready ||
-                   (events && thread->account->trouble);
+                   agent.shared->copies_stacks || (events && thread->account->trouble);
     enum agent_reason reason = RARELY(is_slow) ? make_way(thread, key, is_tail_call) : 0;
     struct agent_record *caller = thread->top->record, *record;
     uint32_t offset = *records_find(thread, caller->function, function);

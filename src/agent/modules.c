@@ -118,6 +118,17 @@ static void apply(struct agent_patch *patch)
     patch->is_applied = true;
 }
 
+static int apply_run(struct agent_patch *first, const struct agent_patch *last)
+{
+    uintptr_t start = first->address, end = last->address + last->size;
+    int failure = protect(start, end, PROT_READ | PROT_WRITE | PROT_EXEC);
+    if (failure)
+        return failure;
+    for (struct agent_patch *patch = first; patch <= last; patch++)
+        apply(patch);
+    return protect(start, end, PROT_READ | PROT_EXEC);
+}
+
 /*
  * No other thread can be in a module that is still being loaded. The stubs go first: a process that
  * may not make memory executable must find that out while its code is whole.
@@ -129,16 +140,15 @@ static int install(const struct agent_mailbox *mailbox)
     publish_code(mailbox->stubs, mailbox->stubs + mailbox->stubs_size);
     int failure =
         protect(mailbox->stubs, mailbox->stubs + mailbox->stubs_size, PROT_READ | PROT_EXEC);
-    if (failure || !mailbox->patch_count)
-        return failure;
-    const struct agent_patch *last = &patches[mailbox->patch_count - 1];
-    uintptr_t start = patches->address, end = last->address + last->size;
-    failure = protect(start, end, PROT_READ | PROT_WRITE | PROT_EXEC);
-    if (failure)
-        return failure;
-    for (unsigned i = 0; i < mailbox->patch_count; i++)
-        apply(&patches[i]);
-    return protect(start, end, PROT_READ | PROT_EXEC);
+    for (unsigned first = 0, end; !failure && first < mailbox->patch_count; first = end) {
+        /* Across a wider gap there may be data, or nothing. */
+        end = first + 1;
+        while (end < mailbox->patch_count &&
+               patches[end].address - patches[end - 1].address <= agent.page_size)
+            end++;
+        failure = apply_run(&patches[first], &patches[end - 1]);
+    }
+    return failure;
 }
 
 static void patch_module(const struct link_map *map, struct module *module)

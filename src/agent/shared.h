@@ -101,7 +101,7 @@ struct agent_mailbox {
 
 struct agent_shared {
     int32_t server, target;
-    bool is_closed, is_started, has_hardware_events;
+    bool is_closed, is_started, has_hardware_events, copies_stacks;
     uint32_t event_count;
     struct perf_event_attr events[AGENT_MOST_EVENTS];
     int64_t costs[COST_KINDS][AGENT_MOST_VALUES];

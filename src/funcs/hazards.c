@@ -6,6 +6,8 @@
 #include "symbols/elf_file.h"
 #include "symbols/search.h"
 
+#define V8_MARK "_ZN2v87Isolate3NewERKNS0_12CreateParamsE"
+
 static const char looks_at_caller[] = "it looks at its caller";
 
 /* Names are compared without leading underscores. */
@@ -32,6 +34,7 @@ struct frame_row {
 struct hazards {
     struct code_reader *code;
     uint64_t entry_point;
+    bool has_v8;
     GArray *rows;
 };
 
@@ -51,8 +54,10 @@ struct hazards *hazards_new(struct code_reader *code)
     struct hazards *hazards = g_new(struct hazards, 1);
     GElf_Ehdr header = {0};
     gelf_getehdr(code->file.elf, &header);
-    *hazards =
-        (struct hazards){code, header.e_entry, g_array_new(false, false, sizeof(struct frame_row))};
+    *hazards = (struct hazards){code, header.e_entry,
+                                .rows = g_array_new(false, false, sizeof(struct frame_row))};
+    uint64_t address;
+    hazards->has_v8 = code_reader_find_symbol(code, V8_MARK, &address);
     if (!UNWIND_ARM64)
         eh_frame_read(code->file.elf, ".eh_frame",
                       &(struct eh_frame_sink){ignore_function, add_row, hazards});
@@ -82,6 +87,7 @@ static bool is_among(const char *name, const char *globs)
 const char *hazard_to_patching(struct hazards *hazards, const struct symbol *symbol)
 {
     if (is_among(symbol->name, own_conventions) ||
+        (hazards->has_v8 && g_str_has_prefix(symbol->name, "Builtins_")) ||
         code_reader_has_frame(hazards->code, symbol->address))
         return "it is not called as functions are";
     return NULL;
@@ -151,6 +157,8 @@ const char *hazard_to_returning(struct hazards *hazards, const struct symbol *sy
 {
     if (symbol->address == hazards->entry_point)
         return "it has no caller";
+    if (hazards->has_v8)
+        return "V8 reads and rewrites return addresses";
     const char *reason = hazard_by_name(symbol->name);
     for (guint i = 0; !reason && i < flow->parts->len; i++)
         if (part_looks_at_caller(hazards, flow, flow_part(flow, i)->range))
@@ -165,4 +173,9 @@ const char *hazard_to_returning(struct hazards *hazards, const struct symbol *sy
             reason = "it jumps to a function that needs the true return address";
     }
     return reason;
+}
+
+bool module_copies_stacks(const char *name)
+{
+    return g_str_has_prefix(name, "_greenlet.") || g_str_has_prefix(name, "greenlet.");
 }

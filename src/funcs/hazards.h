@@ -12,3 +12,6 @@ void hazards_free(struct hazards *hazards);
 const char *hazard_to_patching(struct hazards *hazards, const struct symbol *symbol);
 const char *hazard_to_returning(struct hazards *hazards, const struct symbol *symbol,
                                 const struct flow *flow);
+
+/* Coroutines that take turns on one stack would overwrite each other's true return addresses. */
+bool module_copies_stacks(const char *name);

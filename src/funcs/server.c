@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "funcs/hazards.h"
 #include "funcs/sites.h"
 
 enum { PATIENCE_NS = 100000000 };
@@ -54,8 +55,10 @@ static void plan(struct server *server, struct agent_mailbox *mailbox)
     mailbox->stubs_size = 0;
     server->module = NULL;
     g_ptr_array_set_size(server->sent, 0);
-    if (module)
+    if (module) {
         sites_plan(server->inventory, module);
+        server->shared->copies_stacks |= module_copies_stacks(module->name);
+    }
     if (!module || module->sites->len == 0)
         return;
     if (stubs_size(module) + module->sites->len * sizeof(struct agent_patch) > AGENT_PARCEL_SIZE) {

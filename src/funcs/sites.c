@@ -276,10 +276,8 @@ void sites_plan(struct inventory *inventory, struct code_module *module)
     struct planner planner = {inventory, module, .sites = sites};
     if (module->functions->len > 0)
         plan_functions(&planner);
-    bool follows_libraries = inventory->request->module_globs->len > 0;
     for (size_t i = 0; inventory->request->command && i < G_N_ELEMENTS(landmarks); i++)
-        if (g_str_has_prefix(module->name, landmarks[i].module_prefix) &&
-            (follows_libraries || landmarks[i].roles != ROLE_LOADS))
+        if (g_str_has_prefix(module->name, landmarks[i].module_prefix))
             plan_landmark(&planner, landmarks[i].name, landmarks[i].roles);
 
     module->sites = arena_list(inventory->arena);

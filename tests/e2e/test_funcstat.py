@@ -173,7 +173,7 @@ def test_exceptions_in_threads(machine):
 
 
 def test_first_instructions_of_every_kind(machine):
-    program = machine.workload("odd_entries")
+    program = machine.workload("odd_entries", "-Wl,--section-start=far=0x400000")
     movable = ["loads", "branches", "jumps", "calls", "calls_pointer", "enters_late", "neighbour",
                "padded"]
     stuck = {"loops": "a jump into its first bytes"}
@@ -181,7 +181,7 @@ def test_first_instructions_of_every_kind(machine):
         stuck |= {"entered_late": "a jump into its first bytes", "cramped": "too short"}
     table = unchanged(machine, [program], *FAULTS)
     assert table.calls(*movable, *stuck) == [10] * (len(movable) + len(stuck))
-    assert {table[name]["method"] for name in movable} == {"patch"}
+    assert {table[name]["method"] for name in (*movable, "triple")} == {"patch"}
     assert {table[name]["method"] for name in stuck} == {"probe"}
     for name, reason in stuck.items():
         assert reason in table[name]["note"]
@@ -205,6 +205,16 @@ def test_a_library_that_is_loaded_later(machine):
     table = unchanged(machine, [machine.workload("plugin_host")], "-e", "time", "-m", "libplugin",
                       "-f", "plugin_*", stdin="lib/libplugin.so.1\n")
     assert [(row["function"], row["calls"]) for row in table.rows] == [("plugin_work", "11")]
+
+
+def test_run_times_that_need_true_return_addresses(host):
+    install_plugin(host, "lib/_greenlet.so")
+    table = unchanged(host, [host.workload("plugin_host")], "-m", "_greenlet",
+                      stdin="lib/_greenlet.so\n")
+    assert "calls only: it ran on a switched" in table["plugin_work"]["note"]
+    like_v8 = "-Wl,--defsym=_ZN2v87Isolate3NewERKNS0_12CreateParamsE=main"
+    table = unchanged(host, [host.workload("touch_pages", like_v8), 1])
+    assert "calls only: V8" in table["touch_pages"]["note"]
 
 
 @pytest.mark.parametrize("case", ["threads", "fork", "backtrace", "coroutine", "longjmp"])

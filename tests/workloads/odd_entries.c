@@ -8,7 +8,8 @@
 
 __attribute__((visibility("hidden"))) long datum = 5;
 
-NAMED __attribute__((visibility("hidden"))) long triple(long value)
+/* The linker can be told to put this in a segment of its own. */
+NAMED __attribute__((visibility("hidden"), section("far"))) long triple(long value)
 {
     return value * 3 + datum;
 }
