@@ -44,8 +44,9 @@ bool plan_parse_interval(const char *text, uint64_t *ns, GError **error)
 {
     char *end;
     double milliseconds = g_ascii_strtod(text, &end);
-    if (level_of(text) >= 0)
-        *ns = periods[EVENT_CLOCK][level_of(text)];
+    int level = level_of(text);
+    if (level >= 0 && level < LEVELS)
+        *ns = periods[EVENT_CLOCK][level];
     else if (g_str_equal(text, "off"))
         *ns = 0;
     else if (!*end && milliseconds >= 0.01 && milliseconds <= 1e6)

@@ -91,6 +91,13 @@ def test_one_sample_for_each_of_many_faults_loses_nothing(host):
     assert functions["scan"] == 60000 and "<Lost>" not in functions
 
 
+def test_what_overruns_the_kernels_buffer_is_in_the_total(host):
+    notices = collect(host, *EACH_FAULT, profiled(host), "flood", 6000).stderr
+    functions = column(host, FAULTS)
+    assert functions["<Lost>"] > 0 and f"{functions['<Lost>']} of" in notices
+    assert 18100 < functions["<Total>"] < 18200
+
+
 def test_a_users_kept_and_lost_samples_make_the_total(host):
     allow_users(host)
     collect(host, *EACH_FAULT, profiled(host), "faults", 0, name="idle.er", root=False)
@@ -117,7 +124,7 @@ def test_a_running_process_with_its_descendants(host, root):
 
 @pytest.mark.parametrize("guest", ["6.12"], indirect=True)
 def test_the_whole_machine(guest):
-    guest.shell(f"mkfifo /tmp/go; (read word < /tmp/go; {profiled(guest)} faults 100; kill $word) & "
+    guest.shell(f"mkfifo /tmp/go; (read pid < /tmp/go; {profiled(guest)} faults 100; kill $pid) & "
                 "exec cpctrace collect -o run.er -h page_faults-user,1 -a "
                 "sh -c 'echo $$ > /tmp/go; rm /tmp/go; exec sleep 100'").check()
     assert column(guest, "page_faults-user.excl")["scan"] == 300
@@ -175,10 +182,10 @@ def test_a_killed_collector_leaves_what_it_had(host):
 
 
 def test_a_full_disk_leaves_what_fitted_and_lets_the_command_finish(host):
-    script = f"{profiled(host)} faults 100; sleep 1; cat /dev/zero > disk/rest; ls /usr/bin; touch end"
+    script = f"{profiled(host)} faults 100; sleep 1; cat /dev/zero > disk/rest; touch end"
     full = host.run("unshare", "--mount", "sh", "-c", f"""
         mkdir disk; mount -t tmpfs -o size=256k none disk
-        cpctrace collect -o disk/run.er -h page_faults,1 sh -c '{script}; /usr/bin/python3 -c pass'
+        cpctrace collect -o disk/run.er -h page_faults,1 sh -c '{script}; /usr/bin/python3 -m this'
         status=$?; cp disk/run.er .; exit $status""")
     assert full.status == 1 and "run.er ends early" in full.stderr
     assert (host.scratch / "end").exists()

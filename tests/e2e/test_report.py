@@ -37,7 +37,8 @@ def test_a_version_1_experiment_still_reads(host):
 
 
 def test_unknown_records_are_skipped_and_a_later_version_is_refused(host):
-    records = [*er.flat_profile(10, {"f": 3}), er.record(99, "new"), er.record(er.NOTE, *"abcdefghij")]
+    records = [*er.flat_profile(10, {"f": 3}), er.record(99, "new"),
+               er.record(er.NOTE, *"abcdefghij")]
     er.write_experiment(host.scratch / "run.er", *records)
     assert column(host, "dtlbm.excl") == {"<Total>": 30, "f": 30}
     er.write_experiment(host.scratch / "run.er", *records, version=2)

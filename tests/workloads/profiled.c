@@ -1,6 +1,7 @@
 /* Known answers for collect and report. Tests find lines by the comments at their ends. */
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -9,7 +10,7 @@
 #include "workload.h"
 
 static const char synopsis[] =
-    "profiled {faults|family|variable|loops|reads|spin|deep|generated} NUMBER";
+    "profiled {faults|family|variable|loops|reads|spin|deep|flood|generated} NUMBER";
 
 enum { PAGE = 4096, TABLE_PAGES = 500 };
 
@@ -101,12 +102,12 @@ NAMED static void reads(unsigned long count)
         continue;
 }
 
-NAMED static void deep(unsigned long levels)
+NAMED static void deep(unsigned long levels, size_t count)
 {
     if (levels)
-        deep(levels - 1);
+        deep(levels - 1, count);
     else
-        faults((void *)10);
+        faults((void *)count);
     __asm__ volatile("");
 }
 
@@ -147,7 +148,11 @@ int main(int argc, char **argv)
     } else if (strcmp(argv[1], "spin") == 0) {
         spin(long_loop, number);
     } else if (strcmp(argv[1], "deep") == 0) {
-        deep(number);
+        deep(number, 10);
+    } else if (strcmp(argv[1], "flood") == 0) { /* large samples, while the collector is stopped */
+        kill(getppid(), SIGSTOP);
+        deep(500, number);
+        kill(getppid(), SIGCONT);
     } else if (strcmp(argv[1], "generated") == 0) {
         generated(number);
     } else {
