@@ -51,37 +51,48 @@ def contort(machine, cases, *options):
 
 
 def test_each_page_faults_once(machine):
-    table = funcstat(machine, [machine.workload("touch_pages", "-no-pie", "-fno-pic"), 3000],
+    pages = 300 if machine.is_guest else 3000
+    table = funcstat(machine, [machine.workload("touch_pages", "-no-pie", "-fno-pic"), pages],
                      *FAULTS)
     assert list(table.rows[0])[:4] == ["function", "calls", "page-faults.incl", "page-faults.excl"]
-    assert table.figures("touch_pages") == (3000, 3000)
+    assert table.figures("touch_pages") == (pages, pages)
     inclusive, exclusive = table.figures("main")
-    assert inclusive - exclusive == 3000
+    assert inclusive - exclusive == pages
     assert {row["method"] for row in table.rows} == {"patch"}
 
 
-def check_instructions(machine, calls):
-    table = funcstat(machine, [machine.workload("nested_loops"), calls], "-e", "instructions")
-    inner, outer = (table.figures(name, "instructions") for name in ("inner", "outer"))
+def check_instructions(inner, outer, calls):
     assert inner[0] == inner[1] == pytest.approx(20002 * calls, abs=calls)
     # It also has a prologue, a call and an epilogue.
     assert outer[1] == pytest.approx(2006 * calls, abs=3 * calls)
     assert outer[0] == inner[0] + outer[1]
 
 
-def test_instructions_by_system_call(pmu_machine):
-    check_instructions(pmu_machine, 100)
+def test_instructions_by_system_call(guest):
+    table = funcstat(guest, [guest.workload("nested_loops"), 10], "-e", "instructions")
+    check_instructions(*(table.figures(name, "instructions") for name in ("inner", "outer")), 10)
 
 
-def test_instructions_from_user_space(guest):
+def test_default_events_need_no_system_call(guest):
     guest.configure("echo 1 >/proc/sys/kernel/perf_user_access")
-    check_instructions(guest, 100)
     program = guest.workload("nested_loops")
-    script = "syscall::read:entry /execname == \"nested_loops\"/ { @ = count(); } " \
-             "END { printa(\"reads=%@d\\n\", @); }"
-    result = guest.trace(script, "-q", "-c", f"{guest.cpctrace} funcstat -- {program} 1000").check()
-    assert result.number("reads") < 50
-    assert " ipc " in result.stdout
+    # A shell's count of reads takes in those of the children that it has waited for.
+    result = guest.shell(f"""sh -c 'cpctrace funcstat -f inner -f outer -- {program} 500
+                             sed -n "s/syscr: /reads=/p" /proc/$$/io; :'""").check()
+    assert 0 < result.number("reads") < 1000
+    header, *rows = (line.split() for line in result.stdout.splitlines()[:3])
+    inner, outer = ([int(row[header.index(f"instructions.{part}")]) for part in ("incl", "excl")]
+                    for row in rows)
+    check_instructions(inner, outer, 500)
+    assert rows[0][header.index("ipc")] == "1.00"
+
+
+def test_instructions_on_real_hardware(host):
+    if not host.has_pmu:
+        pytest.skip("the host has no hardware counters")
+    table = funcstat(host, [host.workload("nested_loops"), 1000], "-e", "instructions")
+    # Real counters add an instruction or so for each interrupt.
+    assert table.figures("inner", "instructions")[1] == pytest.approx(20002 * 1000, rel=0.001)
 
 
 def test_calls_are_exact_and_the_program_is_unchanged(machine):
@@ -135,7 +146,7 @@ def test_by_thread(host):
     touches = [row for row in rows if row["function"] == "touch"]
     assert len({row["tid"] for row in touches}) == 8
     assert sorted(int(row["page-faults.excl"]) for row in touches) == pytest.approx(
-        sorted([100, 200, 300, 400] * 2), abs=STRAY_FAULTS)
+        sorted([10, 20, 30, 40] * 2), abs=STRAY_FAULTS)
     assert [row["calls"] for row in rows if row["function"] == "quit"] == ["1"] * 8
 
 

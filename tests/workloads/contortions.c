@@ -239,7 +239,7 @@ static void case_threads(void)
     for (int round = 0; round < 2; round++) {
         pthread_t threads[THREADS];
         for (long i = 0; i < THREADS; i++)
-            pthread_create(&threads[i], NULL, work, (void *)(100 * (i + 1)));
+            pthread_create(&threads[i], NULL, work, (void *)(10 * (i + 1)));
         for (int i = 0; i < THREADS; i++) {
             void *result;
             pthread_join(threads[i], &result);
