@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import tempfile
 from statistics import median
@@ -31,34 +32,56 @@ def cpu_milliseconds(command: list[str]) -> float:
         process.returncode = status
     if status:
         raise Failure(f"{command[0]} failed")
-    return (usage.ru_utime + usage.ru_stime) * 1000
+    return float(usage.ru_utime + usage.ru_stime) * 1000
+
+
+def perf_faults(*arguments: str) -> tuple[int, str]:
+    """Its count, and the output of the command that it ran."""
+    with tempfile.NamedTemporaryFile("r") as file:
+        output = run(["perf", "stat", "-x,", "-o", file.name, "-e", "page-faults:u", *arguments])
+        return int(re.findall(r"^(\d+),", file.read(), re.M)[0]), output
 
 
 def compare_totals() -> None:
-    workload = ["/usr/bin/python3", "-c", "b'x' * 200_000_000"]
-    with tempfile.NamedTemporaryFile("r") as file:
-        run(["perf", "stat", "-x,", "-o", file.name, "-e", "page-faults:u", *workload])
-        reference = int(re.findall(r"^(\d+),", file.read(), re.M)[0])
-    counted = int(run([CPCTRACE.program, "cputrack", "-c", "page-faults", *workload]).split()[-1])
-    print_table("Totals", [[*HEADER[:3], "difference"],
-                           ["page faults", str(counted), str(reference),
-                            f"{counted / reference - 1:+.2%}"]])
+    workload = ["/usr/bin/python3", "-c", "for _ in range(5): b'x' * int(2e8)"]
+    # Both see the whole machine, so they run at once. perf also counts cpustat's start.
+    nested = (f"{CPCTRACE.program} cpustat -c page-faults 1000 & sleep 0.02; "
+              f"{shlex.join(workload)}; kill $!; wait")
+    cases = {"cputrack": (perf_faults(*workload)[0],
+                          run([CPCTRACE.program, "cputrack", "-c", "page-faults", *workload])),
+             "cpustat": perf_faults("-a", "sh", "-c", nested)}
+    rows = [[*HEADER[:3], "difference"]]
+    for name, (reference, output) in cases.items():
+        total = output.split()[-1]
+        rows.append([name, total, str(reference), f"{int(total) / reference - 1:+.2%}"])
+    print_table("Counting: page faults", rows)
 
 
-def report() -> None:
+def compare_costs(busy_pid: str) -> None:
     starts = {"cputrack true": [ours("cputrack", "/bin/true"), theirs("/bin/true")],
               "cpustat, one 1 ms interval": [ours("cpustat", "0.001", "1"),
                                              theirs("-aA", "-I1", "--interval-count=1")]}
     sleep, count = ("sleep", str(SECONDS)), str(SECONDS * 100)
-    intervals = {"cputrack": [ours("cputrack", "-T", "0.01", *sleep), theirs("-I10", *sleep)],
-                 "cpustat": [ours("cpustat", "0.01", count),
-                             theirs("-aA", "-I10", f"--interval-count={count}")]}
+    limit = f"--interval-count={count}"
+    intervals = {
+        "cpustat": [ours("cpustat", "0.01", count), theirs("-aA", "-I10", limit)],
+        "cputrack -p, busy target": [ours("cputrack", "-T0.01", "-N", count, "-p", busy_pid),
+                                     theirs("--per-thread", "-I10", limit, "-p", busy_pid)],
+        "cputrack sleep": [ours("cputrack", "-T0.01", *sleep), theirs("-I10", *sleep)]}
     for title, measure, cases, rounds in (
             ("Counting: start to exit, ms", milliseconds, starts, 15),
-            (f"Counting: CPU ms in {SECONDS} s of 10 ms intervals", cpu_milliseconds, intervals, 3)):
+            (f"Counting: CPU ms in {SECONDS} s, at 10 ms", cpu_milliseconds, intervals, 3)):
         rows = [HEADER]
         for name, commands in cases.items():
-            first, second = map(median, interleave(measure, commands, rounds))
+            first, second = (median(column) for column in interleave(measure, commands, rounds))
             rows.append([name, f"{first:.1f}", f"{second:.1f}", ratio(second, first)])
         print_table(f"{title} (median of {rounds})", rows)
+
+
+def report() -> None:
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as busy:
+        try:
+            compare_costs(str(busy.pid))
+        finally:
+            busy.kill()
     compare_totals()

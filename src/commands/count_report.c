@@ -108,8 +108,9 @@ static char *unique_name(const struct count_report *report, const struct event_s
         g_string_append_printf(name, "-%s%s%s", event_mode_name(entry->spec.mode),
                                entry->mask ? "-" : "", entry->mask ? entry->mask : "");
     unsigned twins = 0;
-    for (guint i = 0; set->columns->pdata[i] != column; i++) {
-        const struct set_column *other = set->columns->pdata[i];
+    FOR_EACH(struct set_column, other, set->columns) {
+        if (other == column)
+            break;
         twins += g_str_equal(column->name, other->name) &&
                  first_entry(set, other)->spec.mode == entry->spec.mode &&
                  !g_strcmp0(first_entry(set, other)->mask, entry->mask);

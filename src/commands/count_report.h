@@ -29,7 +29,8 @@ struct count_report *count_report_open(const struct count_options *options, enum
 bool count_report_close(struct count_report *report, bool has_gone_well, GError **error);
 
 void count_report_add_columns(struct count_report *report);
-void count_report_add_figures(struct count_report *report, unsigned set,
+/* `index` is the set's. */
+void count_report_add_figures(struct count_report *report, unsigned index,
                               const struct figure *figures);
 bool count_report_flush(struct count_report *report, GError **error);
 
@@ -39,7 +40,7 @@ void count_report_name_series(struct count_report *report, const char *subject,
 
 /* A value for each label, or NULL for none. Counters come from `totals`, and metrics from `latest`.
  */
-void count_report_add_series(struct count_report *report, unsigned set, const char *const *values,
+void count_report_add_series(struct count_report *report, unsigned index, const char *const *values,
                              const struct figure *totals, const struct figure *latest);
 
 /* For use with Solaris's columns. */

@@ -201,12 +201,16 @@ void tally_read(struct tally *tally, struct figure *figures)
     struct perf_reading *readings = g_newa(struct perf_reading, tally->members->len + 1);
     uint64_t elapsed = os_now() - tally->read_at;
     guint next = 0;
+    bool is_asleep = false;
     FOR_EACH(struct roster_entry, entry, tally->roster->entries) {
         unsigned count = 0;
         for (; next < tally->members->len && member_at(tally, next)->entry == entry_index; next++) {
             if (member_at(tally, next)->only_leads)
                 continue;
-            struct perf_reading reading = read_advance(member_at(tally, next));
+            struct perf_reading reading =
+                is_asleep ? (struct perf_reading){0} : read_advance(member_at(tally, next));
+            /* A thread's time stands still while it sleeps, and then no event has news. */
+            is_asleep |= !next && tally->place.kind >= PLACE_THREAD && !reading.enabled_ns;
             if (tally->place.kind == PLACE_CPU)
                 tally->is_detached |=
                     !reading.enabled_ns || perf_has_stopped(elapsed, reading.enabled_ns);

@@ -115,12 +115,12 @@ static struct thread *thread_new(struct thread_tallies *tallies, pid_t pid, pid_
     return thread;
 }
 
-/* Brings the thread's figures, and the process's, up to date. */
-static void collect(struct thread_tallies *tallies, struct thread *thread)
+/* Brings the thread's figures up to date. Each read interrupts it, so the process's may wait. */
+static void collect(struct thread_tallies *tallies, struct thread *thread, bool needs_total)
 {
     struct share *share = &thread->shares[tallies->turn];
     guint entries = roster_at(tallies, tallies->turn)->entries->len;
-    if (share->family) {
+    if (share->family && (needs_total || !share->own)) {
         tally_read(share->family, tallies->scratch);
         for (guint i = 0; i < entries; i++)
             figure_add(&tallies->this_turn[i], tallies->scratch[i]);
@@ -140,7 +140,7 @@ static void tell(struct thread_tallies *tallies, struct thread *thread, enum thr
         news == THREAD_ENDED ? MIN(tallies->turns_taken, thread->share_count) : first + 1;
     for (unsigned turn = first; tallies->request.reports_lives && turn < end; turn++) {
         if (news != THREAD_STARTED && turn == tallies->turn)
-            collect(tallies, thread);
+            collect(tallies, thread, false);
         tallies->request.report(tallies->request.context,
                                 &(struct thread_report){news, thread->pid, thread->tid, turn,
                                                         thread->shares[turn].lifetime});
@@ -168,7 +168,7 @@ static void give_own_tallies(struct thread_tallies *tallies, struct thread *thre
 {
     if (thread->shares[0].own || !has_rows(tallies))
         return;
-    struct tally **opened = g_newa(struct tally *, thread->share_count);
+    g_autofree struct tally **opened = g_new0(struct tally *, thread->share_count);
     for (unsigned i = 0; i < thread->share_count; i++) {
         g_autoptr(GError) error = NULL;
         opened[i] = tally_open(roster_at(tallies, i),
@@ -183,7 +183,7 @@ static void give_own_tallies(struct thread_tallies *tallies, struct thread *thre
         thread->has_ended = true;
         return;
     }
-    collect(tallies, thread);
+    collect(tallies, thread, false);
     tally_switch(opened[tallies->turn], true);
     if (tallies->turns_taken)
         note_late_start(tallies, thread);
@@ -299,9 +299,6 @@ static bool answer_bell(struct thread_tallies *tallies, struct thread *thread)
  */
 static void serve(struct thread_tallies *tallies, bool is_thorough)
 {
-    struct epoll_event ready[64];
-    while (epoll_wait(tallies->epoll_fd, ready, G_N_ELEMENTS(ready), 0) == G_N_ELEMENTS(ready))
-        continue;
     for (guint i = 0; i < tallies->threads->len; i++) {
         struct thread *thread = tallies->threads->pdata[i];
         bool is_known = g_hash_table_contains(tallies->known, GINT_TO_POINTER(thread->tid));
@@ -326,6 +323,9 @@ static void serve(struct thread_tallies *tallies, bool is_thorough)
 
 void thread_tallies_serve(struct thread_tallies *tallies)
 {
+    struct epoll_event ready[64];
+    while (epoll_wait(tallies->epoll_fd, ready, G_N_ELEMENTS(ready), 0) == G_N_ELEMENTS(ready))
+        continue;
     serve(tallies, false);
 }
 
@@ -362,7 +362,7 @@ void thread_tallies_tick(struct thread_tallies *tallies)
         switch_turn(tallies, false);
     FOR_EACH(struct thread, thread, tallies->threads) {
         struct figure *figures = thread->shares[tallies->turn].unreported;
-        collect(tallies, thread);
+        collect(tallies, thread, takes_turns);
         if (!thread->has_ended)
             tallies->request.report(tallies->request.context,
                                     &(struct thread_report){THREAD_TICK, thread->pid, thread->tid,
@@ -380,7 +380,7 @@ void thread_tallies_finish(struct thread_tallies *tallies)
     serve(tallies, true);
     FOR_EACH(struct thread, thread, tallies->threads)
         if (thread->is_founder)
-            collect(tallies, thread);
+            collect(tallies, thread, true);
     end_turn(tallies);
     if (has_rows(tallies) && tallies->unfound > 0)
         warn(tallies, "some threads ended too soon to get rows; the exit row includes them");

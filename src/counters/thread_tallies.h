@@ -51,7 +51,7 @@ void thread_tallies_tick(struct thread_tallies *tallies);
 /* Reports the last news, and brings the totals up to now. */
 void thread_tallies_finish(struct thread_tallies *tallies);
 
-/* The whole process's figures for one roster, as of the last tick or the finish. */
+/* The whole process's figures for one roster, as of the finish; without rows, of the last tick. */
 struct thread_total {
     struct figure *whole;
     struct figure *latest; /* of the roster's last turn */

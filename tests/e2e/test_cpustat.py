@@ -6,7 +6,7 @@ import re
 import pytest
 from pytest import approx
 
-from counting import count, promtool, rows
+from counting import count, perf_stat, promtool, rows
 from guest.common import check_output
 
 # Ends cpustat once the workload has run, which starts when cpustat has printed its first rows.
@@ -37,6 +37,14 @@ def test_every_fault_is_counted(machine):
     result = machine.shell(AROUND.format(options="-c page_faults",
                                          command=f"{machine.workload('touch_pages')} 5000"))
     assert int(rows(result, "total")[0]["page_faults"]) >= 5000
+
+
+def test_instructions_agree_with_perf(guest):
+    around = AROUND.format(options="-c instructions",
+                           command=f"{guest.workload('instruction_loop')} 600000000")
+    [expected] = perf_stat(guest, ["instructions:u"], "-a", "sh", "-c", around)
+    total = (guest.scratch / "out").read_text().splitlines()[-1].split(",")
+    assert total[2] == "total" and int(total[3]) == approx(expected, rel=0.01)
 
 
 def test_twelve_rotating_events_count_a_known_loop(guest):
