@@ -245,13 +245,13 @@ void count_report_add_figures(struct count_report *report, unsigned index,
         const struct set_column *column = slot->of_set[index];
         struct outcome outcome = column ? work_out(report, set, column, figures)
                                         : (struct outcome){.value = NAN, .share = NAN};
-        if (isnan(outcome.value)) {
+        if (!column || isnan(outcome.value)) {
             sheet_add_missing(report->sheet, outcome.was_not_counted ? NOT_COUNTED : NULL);
         } else {
             add_value(report->sheet, set, column, outcome.value);
             mark_scaled(report->sheet, outcome.share, outcome.unsure_ns);
         }
-        if (outcome.unsure_ns) {
+        if (column && outcome.unsure_ns) {
             uint64_t known_ns = figures[column->use.events[0]].enabled_ns;
             outcome.share *= (double)known_ns / (double)(known_ns + outcome.unsure_ns);
             sheet_note(report->sheet,

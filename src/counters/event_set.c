@@ -167,9 +167,10 @@ static bool add_defaults(struct event_set *set, GError **error)
 {
     const GPtrArray *entries = set->roster->entries;
     add_available(set, default_hardware);
+    guint first_software = entries->len;
     add_available(set, set->roster->scope == SCOPE_CPUS ? default_for_cpus : default_for_threads);
     if (!set->columns->len)
-        return fail(error, "%s", roster_entry(set->roster, entries->len - 1)->absence);
+        return fail(error, "%s", roster_entry(set->roster, first_software)->absence);
     struct event_spec *specs = g_newa(struct event_spec, entries->len);
     FOR_EACH(struct roster_entry, entry, entries)
         specs[entry_index] = entry->spec;

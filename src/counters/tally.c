@@ -12,13 +12,15 @@ struct member {
     unsigned entry;
     int fd;
     bool only_leads, follows_leader;
-    struct perf_reading last;
+    bool is_batched, is_fresh;
+    struct perf_reading last, fresh;
 };
 
 struct tally {
     struct roster *roster;
     struct place place;
     GArray *members; /* in the order of their entries */
+    int batch_fd;    /* leads the software events, so that one interrupt reads them all; or -1 */
     uint64_t read_at;
     bool is_detached;
 };
@@ -70,12 +72,17 @@ static bool open_member(struct tally *tally, unsigned index, const struct encodi
 {
     const struct roster_entry *entry = roster_entry(tally->roster, index);
     struct perf_event_attr attr = roster_attr(entry, encoding);
+    /* They never compete for counters, so being a group costs them nothing. */
+    bool is_batched = !event_is_hardware(entry->spec.event) && tally->place.kind <= PLACE_THREAD;
+    leader_fd = is_batched ? tally->batch_fd : leader_fd;
+    attr.read_format |= is_batched && leader_fd < 0 ? PERF_FORMAT_GROUP : 0;
     attr.disabled = leader_fd < 0;
     attr.inherit = tally->place.kind > PLACE_THREAD;
     attr.inherit_thread = tally->place.kind == PLACE_THREAD_AND_THREADS;
     pid_t tid = cpu < 0 ? tally->place.number : -1;
     struct member member = {.entry = index,
                             .only_leads = is_leader,
+                            .is_batched = is_batched,
                             .fd = os.perf_event_open(&attr, tid, cpu, leader_fd),
                             .follows_leader = leader_fd >= 0};
     if (member.fd < 0 && (errno == ENODEV || errno == ESRCH))
@@ -87,6 +94,8 @@ static bool open_member(struct tally *tally, unsigned index, const struct encodi
                     tid);
     if (member.fd < 0)
         return perf_fail_open(entry->spec.event, &attr, cpu, errno, error);
+    if (is_batched && leader_fd < 0)
+        tally->batch_fd = member.fd;
     g_array_append_val(tally->members, member);
     return true;
 }
@@ -118,6 +127,7 @@ struct tally *tally_open(struct roster *roster, struct place place, GError **err
     struct tally *tally = g_new(struct tally, 1);
     *tally = (struct tally){.roster = roster,
                             .place = place,
+                            .batch_fd = -1,
                             .members = g_array_new(false, false, sizeof(struct member))};
     int leader_fds[EVENT_MODE_ALL + 1] = {-1, -1, -1, -1};
     FOR_EACH(struct roster_entry, entry, roster->entries) {
@@ -184,10 +194,27 @@ static struct figure entry_figure(const struct tally *tally, struct roster_entry
     return figure;
 }
 
+/* The kernel breaks a group up when its CPU goes offline. Its members are then read one by one. */
+static void read_batch(struct tally *tally)
+{
+    enum { COUNT, ENABLED, RUNNING, VALUES };
+    size_t size = (VALUES + tally->members->len) * sizeof(uint64_t);
+    uint64_t *words = g_alloca(size);
+    if (tally->batch_fd < 0 || os.read(tally->batch_fd, words, size) <= 0)
+        return;
+    for (guint i = 0, taken = 0; i < tally->members->len; i++) {
+        struct member *member = member_at(tally, i);
+        member->is_fresh = member->is_batched && taken < words[COUNT];
+        if (member->is_fresh)
+            member->fresh =
+                (struct perf_reading){words[VALUES + taken++], words[ENABLED], words[RUNNING]};
+    }
+}
+
 static struct perf_reading read_advance(struct member *member)
 {
-    struct perf_reading now, last = member->last;
-    if (!perf_read(member->fd, &now))
+    struct perf_reading now = member->fresh, last = member->last;
+    if (!member->is_fresh && !perf_read(member->fd, &now))
         return (struct perf_reading){0};
     /* Counts that the kernel derives, such as top-down fractions, can step back. */
     now.count = MAX(now.count, last.count);
@@ -200,6 +227,7 @@ void tally_read(struct tally *tally, struct figure *figures)
 {
     struct perf_reading *readings = g_newa(struct perf_reading, tally->members->len + 1);
     uint64_t elapsed = os_now() - tally->read_at;
+    read_batch(tally);
     guint next = 0;
     bool is_asleep = false;
     FOR_EACH(struct roster_entry, entry, tally->roster->entries) {

@@ -6,7 +6,7 @@ import re
 import pytest
 from pytest import approx
 
-from counting import count, perf_stat, promtool, rows
+from counting import count, promtool, rows
 from guest.common import check_output
 
 # Ends cpustat once the workload has run, which starts when cpustat has printed its first rows.
@@ -39,24 +39,22 @@ def test_every_fault_is_counted(machine):
     assert int(rows(result, "total")[0]["page_faults"]) >= 5000
 
 
-def test_instructions_agree_with_perf(guest):
-    around = AROUND.format(options="-c instructions",
-                           command=f"{guest.workload('instruction_loop')} 600000000")
-    [expected] = perf_stat(guest, ["instructions:u"], "-a", "sh", "-c", around)
-    total = (guest.scratch / "out").read_text().splitlines()[-1].split(",")
-    assert total[2] == "total" and int(total[3]) == approx(expected, rel=0.01)
-
-
-def test_twelve_rotating_events_count_a_known_loop(guest):
-    guest.use_default_settings()
-    result = guest.shell(AROUND.replace("0.02", "0.1").format(
-        options="-c " + ",".join(["instructions"] * 12),
-        command=f"{guest.workload('instruction_loop', '-static')} 400000000"))
-    # An interval in which the CPU is partly idle cannot be scaled well.
-    steady = rows(result, "tick")[2]
-    for name in ["instructions", *(f"instructions#{n}" for n in range(2, 13))]:
-        assert int(steady[name]) == approx(100_000_000, rel=0.01)
-        assert float(steady[f"{name}.counted"]) < 0.7
+def test_twelve_rotating_events_agree_with_perf(guest):
+    """Each tool watches a steady loop for an interval, of a length that it reports."""
+    events = 12
+    names = ["instructions", *(f"instructions#{n}" for n in range(2, events + 1))]
+    result = guest.shell(f"""set -e
+        perf --version >/dev/null
+        {guest.workload('instruction_loop', '-static')} 90000000000 &
+        perf stat -ax, -I 100 --interval-count 2 -e {','.join(['instructions:u'] * events)} 2>/tmp/p
+        cpctrace cpustat --format=csv -c {','.join(['instructions'] * events)} 0.1 2 >/tmp/c
+        kill $!; cat /tmp/c; cat /tmp/p >&2""")
+    first, second = rows(result, "tick")
+    ours = [int(second[name]) / (float(second["time"]) - float(first["time"])) for name in names]
+    lines = [line.split(",") for line in result.stderr.splitlines() if "instructions:u" in line]
+    seconds = float(lines[-1][0]) - float(lines[0][0])
+    assert ours == approx([int(line[1]) / seconds for line in lines[events:]], rel=0.01)
+    assert all(float(second[f"{name}.counted"]) < 0.7 for name in names)
 
 
 def test_what_does_not_fit_beside_a_script_is_named(guest):
@@ -65,6 +63,15 @@ def test_what_does_not_fit_beside_a_script_is_named(guest):
         -c 'cpctrace cpustat -c instructions,page_faults 0.01 1'""").check()
     assert re.search(r"total +not counted +\d+$", result.stdout, re.M)
     assert "where instructions reads 'not counted' it did not fit" in result.stderr
+
+
+def test_cpustat_and_cputrack_run_beside_each_other(guest):
+    result = guest.shell(AROUND.format(
+        options="-c instructions",
+        command=f"cpctrace cputrack -c instructions {guest.workload('instruction_loop', '-static')}"
+                " 10000000 >&2"))
+    assert int(rows(result, "total")[0]["instructions"]) > 10_000_000
+    assert int(re.search(r"exit +(\d+)$", result.stderr)[1]) == approx(10_000_000, rel=0.01)
 
 
 def test_a_counter_that_lies_gives_no_zeros(guest):
@@ -81,10 +88,11 @@ def test_a_cpu_may_go_and_come_back(numa_guest):
     # With two CPUs the guest's clock jumps, so this waits for rows and not for a time.
     more_rows = "n=$(wc -l <out); until [ $(wc -l <out) -gt $((n + 5)) ]; do sleep 0.01; done"
     result = numa_guest.shell(AROUND.format(
-        options="-c cpu_clock,cycles,sys",
+        options="-c page_faults,cpu_clock,cycles,sys",
         command=f"echo 0 >{online}; {more_rows}; echo 1 >{online}; {more_rows}"))
     cpus = "".join(row["cpu"] for row in rows(result, "tick"))
     assert re.fullmatch("(01)+00+(01)+", cpus)
+    assert all(int(row["cpu_clock"]) for row in rows(result))
     assert "CPU 1 went offline" in result.stderr and "CPU 1 came online" in result.stderr
 
 

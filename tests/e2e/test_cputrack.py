@@ -23,7 +23,7 @@ def test_faults_agree_with_perf_over_all_threads(machine):
 
 
 def test_each_thread_gets_its_own_counts(machine):
-    result = track(machine, "-v", "-T", "0.03", "-c", "page_faults",
+    result = track(machine, "-v", "-T", "0.03", "-c", "task_clock,page_faults",
                    machine.workload("threads_touch"), 3, 500, 100)
     ends = {row["lwp"]: int(row["page_faults"]) for row in rows(result, "fini_lwp")
             if row["lwp"] != row["pid"]}
@@ -97,3 +97,18 @@ def test_twelve_rotating_events_agree_with_perf(guest):
     ours = [int(total[name]) for name in names]
     assert ours == approx([300_000_000] * 12, rel=0.01)
     assert ours == approx(perf_stat(guest, ["instructions:u"] * 12, *command), rel=0.01)
+
+
+def test_threads_share_out_a_hardware_count(guest):
+    result = track(guest, "-v", "-T", "0", "-c", "instructions,sys",
+                   guest.workload("threads_touch"), 2, 2000, 5)
+    ends = [int(row["instructions"]) for row in rows(result, "fini_lwp")]
+    assert len(ends) == 3
+    assert sum(ends) == approx(int(rows(result, "exit")[0]["instructions"]), rel=0.02)
+
+
+def test_threads_beyond_the_descriptor_limit_are_in_the_total(host):
+    result = host.shell("ulimit -n 32; cpctrace cputrack --format=csv -c page_faults "
+                        f"{host.workload('threads_touch')} 20 10 100")
+    assert int(rows(result, "exit")[0]["page_faults"]) > 2100
+    assert "some threads have no rows" in result.stderr and "ulimit -n" in result.stderr

@@ -107,6 +107,12 @@ static ssize_t fake_read(int fd, void *buffer, size_t size)
     uint64_t reading[] = {event->count, enabled, enabled};
     if (fake_kernel.measure)
         fake_kernel.measure(event, reading);
+    if (event->attr.read_format & PERF_FORMAT_GROUP) {
+        /* As of a group that has been broken up. */
+        uint64_t alone[] = {1, reading[1], reading[2], reading[0]};
+        memcpy(buffer, alone, sizeof alone);
+        return sizeof alone;
+    }
     memcpy(buffer, reading, sizeof reading);
     return sizeof reading;
 }
