@@ -10,9 +10,10 @@ from counting import count, promtool, rows
 from guest.common import check_output
 
 # Ends cpustat once the workload has run, which starts when cpustat has printed its first rows.
-AROUND = """cpctrace cpustat --format=csv -o out {options} 0.02 &
-    until [ -s out ]; do sleep 0.01; done
-    {command}; kill $!; wait $!; cat out"""
+# The file is not in the guest's shared folder, where asking for its size can misplace an append.
+AROUND = """out=$(mktemp); cpctrace cpustat --format=csv -o $out {options} 0.02 &
+    until [ -s $out ]; do sleep 0.01; done
+    {command}; kill $!; wait $!; cat $out; rm $out"""
 
 
 def test_solaris_command_lines_give_solaris_columns(machine):
@@ -86,7 +87,7 @@ def test_a_counter_that_lies_gives_no_zeros(guest):
 def test_a_cpu_may_go_and_come_back(numa_guest):
     online = "/sys/devices/system/cpu/cpu1/online"
     # With two CPUs the guest's clock jumps, so this waits for rows and not for a time.
-    more_rows = "n=$(wc -l <out); until [ $(wc -l <out) -gt $((n + 5)) ]; do sleep 0.01; done"
+    more_rows = "n=$(wc -l <$out); until [ $(wc -l <$out) -gt $((n + 5)) ]; do sleep 0.01; done"
     result = numa_guest.shell(AROUND.format(
         options="-c page_faults,cpu_clock,cycles,sys",
         command=f"echo 0 >{online}; {more_rows}; echo 1 >{online}; {more_rows}"))
