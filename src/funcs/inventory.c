@@ -140,20 +140,27 @@ struct code_module *inventory_module(struct inventory *inventory,
     return module;
 }
 
+/* Segments can share a page of the file, so only their order tells which one a mapping is. */
+static bool find_bias(struct code_module *module, const struct code_mapping *first)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(module->code->file.elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X) {
+            module->bias = first->start - first->offset - (segment.p_vaddr - segment.p_offset);
+            return true;
+        }
+    }
+    return false;
+}
+
 bool inventory_scan(struct inventory *inventory, pid_t pid, GError **error)
 {
     g_autoptr(GArray) mappings = procfs_mappings(pid, error);
     for (guint i = 0; mappings && i < mappings->len; i++) {
         const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i);
         struct code_module *module = inventory_module(inventory, mapping);
-        if (!module || module->is_in_target || module->functions->len == 0)
-            continue;
-        uint64_t address = ((struct candidate *)module->functions->pdata[0])->symbol->address,
-                 offset;
-        module->is_in_target = binary_file_offset(module->code->binary, address, &offset) &&
-                               offset - mapping->offset < mapping->end - mapping->start;
-        if (module->is_in_target)
-            module->bias = mapping->start + offset - mapping->offset - address;
+        if (module && !module->is_in_target)
+            module->is_in_target = find_bias(module, mapping);
     }
     return mappings;
 }

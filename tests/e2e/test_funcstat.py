@@ -198,6 +198,14 @@ def test_first_instructions_of_every_kind(machine):
         assert reason in table[name]["note"]
 
 
+def test_probes_read_hardware_counters_in_a_second_segment(guest):
+    program = guest.workload("odd_entries", "-Wl,--section-start=far=0x400000")
+    table = funcstat(guest, [program], "-f", "loops", "-e", "instructions")
+    assert table.calls("loops") == [10]
+    # 46 turns of two instructions. Both have probes, whose traps can count as instructions.
+    assert 92 <= table.figures("loops", "instructions")[0] <= 2 * 92
+
+
 @pytest.mark.no_root
 def test_without_privilege(host):
     for name in ("odd_entries", "touch_pages"):
