@@ -135,14 +135,24 @@ ROUTINE uint64_t unwind_find_rule(uint64_t place)
     if (!mapping->file.levels || offset >= UINT32_MAX)
         return mapping->uniform_rule;
 
+    /* Searching misses the cache a dozen times, and the same callers come again and again. */
+    uint64_t question = (uint64_t)mapping->file.table << 32 | offset;
+    volatile uint64_t *memory = &unwind_shared()->remembered[masked(
+        question * UINT64_C(0x9e3779b97f4a7c15) >> 40, UNWIND_REMEMBERED - 1)];
+    uint64_t answer = *memory;
+    if (answer >> 16 == question)
+        return (uint16_t)answer;
+
     struct unwind_node_key key = {mapping->file.table, mapping->file.levels - 1, 0};
     for (int level = 0; level < UNWIND_MOST_LEVELS; level++) {
         const struct unwind_node *node = bpf_map_lookup_elem(LINKED(void *, UNWIND_NODES), &key);
         if (!node)
             break;
         uint64_t row = unwind_search(node, offset);
-        if (key.level-- == 0)
+        if (key.level-- == 0) {
+            *memory = question << 16 | node->rules[row];
             return node->rules[row];
+        }
         key.number = key.number * UNWIND_NODE_ROWS + row;
     }
     return UNWIND_RULE_UNKNOWN;

@@ -8,6 +8,7 @@ enum {
     UNWIND_NODE_ROWS = 256,
     UNWIND_MOST_LEVELS = 3,
     UNWIND_MAPPINGS = 4,
+    UNWIND_REMEMBERED = 8192,
     UNWIND_PIECE = 2048,
     UNWIND_MOST_PIECES = 32,
     UNWIND_REQUEST_BYTES = 4 << 20,
@@ -48,6 +49,8 @@ struct unwind_shared {
     uint64_t is_full; /* no more files fit, so none are asked for */
     uint64_t padding[5];
     struct unwind_rule rules[UNWIND_MOST_RULES];
+    /* Recent searches, a word each so that CPUs need no lock: a table, an offset and a rule. */
+    uint64_t remembered[UNWIND_REMEMBERED];
 };
 
 /* A walk that has come to a file without a table. Pieces of the stack follow it. */
