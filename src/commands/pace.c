@@ -30,11 +30,10 @@ bool pace_init(struct pace *pace, char **words, pid_t pid, GError **error)
 
 void pace_clear(struct pace *pace)
 {
-    if (pace->has_target_ended && !pace->is_interrupted) {
+    if (pace->has_target_ended && !pace->is_interrupted && target_wait(pace->target) != 0) {
         bool is_signal;
         g_autofree char *end = target_describe_end(pace->target, &is_signal);
-        if (!g_str_has_suffix(end, "has exited"))
-            diagnose("%s", end);
+        diagnose("%s", end);
     }
     g_clear_pointer(&pace->target, target_free);
     if (pace->signal_fd >= 0)
