@@ -156,7 +156,7 @@ static const uint8_t *hold_if_speculative(struct consumer *consumer, const uint8
             token = *(const uint64_t *)(item + sizeof(struct item_header));
     if (token)
         speculations_hold(&consumer->speculations, token,
-                          (struct speculated){consumer->cpu, consumer->time, item - start}, start);
+                          &(struct speculated){consumer->cpu, consumer->time, item - start}, start);
     return token ? item : NULL;
 }
 

@@ -26,8 +26,8 @@ void speculations_clear(struct speculations *speculations)
     g_hash_table_unref(speculations->by_token);
 }
 
-void speculations_hold(struct speculations *speculations, uint64_t token, struct speculated head,
-                       const uint8_t *items)
+void speculations_hold(struct speculations *speculations, uint64_t token,
+                       const struct speculated *head, const uint8_t *items)
 {
     struct speculation *speculation =
         g_hash_table_lookup(speculations->by_token, GSIZE_TO_POINTER(token));
@@ -39,15 +39,15 @@ void speculations_hold(struct speculations *speculations, uint64_t token, struct
         g_hash_table_remove(speculations->by_token,
                             GSIZE_TO_POINTER(token - (UINT64_C(4) << SPECULATION_ID_BITS)));
     }
-    if (speculation->size + head.size > speculations->size_limit) {
+    if (speculation->size + head->size > speculations->size_limit) {
         speculations->drops++;
         return;
     }
-    struct speculated *clause = g_malloc(sizeof head + head.size);
-    *clause = head;
-    memcpy(clause->items, items, head.size);
+    struct speculated *clause = g_malloc(sizeof *head + head->size);
+    *clause = *head;
+    memcpy(clause->items, items, head->size);
     g_ptr_array_add(speculation->clauses, clause);
-    speculation->size += head.size;
+    speculation->size += head->size;
 }
 
 GPtrArray *speculations_take(struct speculations *speculations, uint64_t token)

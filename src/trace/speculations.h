@@ -19,8 +19,8 @@ struct speculations {
 
 void speculations_init(struct speculations *speculations, size_t size_limit);
 void speculations_clear(struct speculations *speculations);
-void speculations_hold(struct speculations *speculations, uint64_t token, struct speculated head,
-                       const uint8_t *items);
+void speculations_hold(struct speculations *speculations, uint64_t token,
+                       const struct speculated *head, const uint8_t *items);
 
 /* An array of struct speculated, possibly empty. Unref it. */
 GPtrArray *speculations_take(struct speculations *speculations, uint64_t token);

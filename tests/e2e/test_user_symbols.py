@@ -26,7 +26,8 @@ def callers(machine, command, action="ufunc(ucaller)", wrapper=()):
 
 
 def install(machine, name, function, *flags):
-    shutil.copy(machine.workload("named_toucher", f"-DNAME={function}", *flags), machine.scratch / name)
+    shutil.copy(machine.workload("named_toucher", f"-DNAME={function}", *flags),
+                machine.scratch / name)
 
 
 @pytest.mark.parametrize("flags", [("-fPIE", "-pie"), ("-no-pie",), ("-static",),
