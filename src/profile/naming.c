@@ -1,10 +1,16 @@
 #include "profile/naming.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include "symbols/kernel.h"
+
+enum { MODEST_NICE = 10 };
 
 struct naming {
     struct store *store;
     GThread *thread;
+    pid_t tid;
     GAsyncQueue *batches; /* the naming itself stands for the end */
     GString *records;
     struct describer *describer;
@@ -44,6 +50,11 @@ static void name_all(struct naming *naming, GArray *batch)
 static void *run(void *data)
 {
     struct naming *naming = data;
+    /* Reading DWARF should not take a CPU from the target, if it can hurry again at the end. */
+    if (setpriority(PRIO_PROCESS, gettid(), PRIO_MIN) == 0) {
+        setpriority(PRIO_PROCESS, gettid(), MODEST_NICE);
+        g_atomic_int_set(&naming->tid, gettid());
+    }
     for (void *batch; (batch = g_async_queue_pop(naming->batches)) != naming;)
         name_all(naming, batch);
     name_all(naming, naming->generated);
@@ -72,6 +83,9 @@ void naming_add(struct naming *naming, GArray *batch)
 
 char *naming_finish(struct naming *naming)
 {
+    pid_t tid = g_atomic_int_get(&naming->tid);
+    if (tid)
+        setpriority(PRIO_PROCESS, tid, 0);
     g_async_queue_push(naming->batches, naming);
     g_thread_join(naming->thread);
     char *trouble = naming->kernel_trouble ? g_strdup(naming->kernel_trouble->message) : NULL;
