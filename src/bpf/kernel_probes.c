@@ -2,7 +2,6 @@
 #include "bpf/runtime.h"
 
 enum {
-    WORD = sizeof(uint64_t),
     /* A trampoline is called from within this many bytes of its function's start. */
     PATCH_REACH = 16,
     BOUNDS_SEARCH_STEPS = 16,

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 enum {
+    WORD = sizeof(uint64_t),
     CACHE_LINE = 64,
     /* Programs interrupt and preempt each other, so each CPU has several slots. */
     SLOTS_PER_CPU = 8,

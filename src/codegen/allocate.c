@@ -1,7 +1,5 @@
 #include "codegen/allocate.h"
 
-enum { WORD = sizeof(uint64_t) };
-
 struct life {
     guint last_use;
     guint calls_by_last_use;

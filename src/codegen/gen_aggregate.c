@@ -1,7 +1,5 @@
 #include "codegen/generator.h"
 
-enum { WORD = sizeof(uint64_t) };
-
 /* Whether a key has so few values that new entries are rare, even at a very high rate of firing. */
 static bool repeats(const struct node *key)
 {

@@ -6,8 +6,6 @@
 
 #include "codegen/generator.h"
 
-enum { WORD = sizeof(uint64_t) };
-
 static const struct array_map *map_of(struct generator *g, const struct node *element)
 {
     return g->image->storage[element->variable->index].map;

@@ -1,8 +1,6 @@
 /* Built-in variables and subroutines. */
 #include "codegen/generator.h"
 
-enum { WORD = sizeof(uint64_t) };
-
 static struct operand row_field(struct generator *g, int32_t offset)
 {
     struct operand row = ir_state_pointer(g->ir, ir_get(g->ir, SLOT_FIELD(probe)), true);

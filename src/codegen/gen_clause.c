@@ -1,7 +1,7 @@
 /* A clause's predicate and statements, and what happens when one of them faults. */
 #include "codegen/generator.h"
 
-enum { WORD = sizeof(uint64_t), IR_LIMIT = 800000 };
+enum { IR_LIMIT = 800000 };
 
 /* ERROR's arguments. */
 enum { ERROR_PROBE = 1, ERROR_CLAUSE, ERROR_SITE, ERROR_FAULT, ERROR_VALUE };

@@ -4,7 +4,6 @@
 #include "codegen/generator.h"
 
 enum {
-    WORD = sizeof(uint64_t),
     /* Programs larger than this may be cut into functions, which do not have the context. */
     MOST_NODES_WITH_CONTEXT = 300,
     /* Keys such as execname take few values, however often the probe fires. */

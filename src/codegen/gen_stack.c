@@ -2,8 +2,6 @@
 #include "bpf/unwind_maps.h"
 #include "codegen/generator.h"
 
-enum { WORD = sizeof(uint64_t) };
-
 static bool reads_frames(const struct clause *usage, bool is_user)
 {
     return clause_reads(usage, is_user ? BUILTIN_UCALLER : BUILTIN_CALLER) ||

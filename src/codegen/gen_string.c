@@ -2,7 +2,7 @@
 
 #include "codegen/generator.h"
 
-enum { WORD = sizeof(uint64_t), LONGEST_INLINE_COMPARISON = 64 };
+enum { LONGEST_INLINE_COMPARISON = 64 };
 
 bool string_is_known(const struct node *node)
 {

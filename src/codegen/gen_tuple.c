@@ -1,8 +1,6 @@
 /* Writing fields, as codegen/actions.h describes them. */
 #include "codegen/generator.h"
 
-enum { WORD = sizeof(uint64_t) };
-
 static bool is_literal(const struct node *node)
 {
     if (node->kind == NODE_CONDITIONAL)

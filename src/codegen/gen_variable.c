@@ -7,8 +7,6 @@
  */
 #include "codegen/generator.h"
 
-enum { WORD = sizeof(uint64_t) };
-
 static bool is_dynamic(const struct variable *variable)
 {
     return variable->keys || variable->scope == SCOPE_THREAD;

@@ -5,7 +5,7 @@
 #include "bpf/unwind_maps.h"
 #include "codegen/generator.h"
 
-enum { WORD = sizeof(uint64_t), MOST_ARRAY_MAPS = 48, KEY_SIZE_LIMIT = 1 << 16 };
+enum { MOST_ARRAY_MAPS = 48, KEY_SIZE_LIMIT = 1 << 16 };
 
 uint32_t image_reserve(struct image *image, size_t size)
 {

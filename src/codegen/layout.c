@@ -5,7 +5,6 @@
 #include "codegen/generator.h"
 
 enum {
-    WORD = sizeof(uint64_t),
     STATE_SIZE_LIMIT = 1 << 28,
     /* Spare strings also hold network addresses; appending a string writes a word past its end. */
     STRING_SLACK = 32,

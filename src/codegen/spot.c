@@ -1,7 +1,7 @@
 /* Loading, storing and copying, wherever a spot is. */
 #include "codegen/generator.h"
 
-enum { WORD = sizeof(uint64_t), LONGEST_INLINE_COPY = 4 * WORD };
+enum { LONGEST_INLINE_COPY = 4 * WORD };
 
 struct operand gen_self(struct generator *g)
 {

@@ -9,7 +9,7 @@
 #include "providers/skips.h"
 #include "providers/tracepoints.h"
 
-enum { WORD = sizeof(uint64_t), TABLE_CELLS = 4096 };
+enum { TABLE_CELLS = 4096 };
 
 /* An origin, as this kernel has it. */
 struct binding {

@@ -16,7 +16,6 @@
 #include "providers/skips.h"
 
 enum {
-    WORD = sizeof(uint64_t),
     RESULT_ARGUMENT = 1,
     FEWEST_IN_BULK = 100,
     /* The kernel waits for all CPUs as it takes each one away. */

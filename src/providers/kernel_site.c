@@ -7,7 +7,7 @@
 #include "providers/registers.h"
 #include "symbols/kernel.h"
 
-enum { WORD = sizeof(uint64_t), PAGE_SIZE_AT_LEAST = 4096 };
+enum { PAGE_SIZE_AT_LEAST = 4096 };
 
 struct operand select_by_cookie(struct site *site, struct ir *ir, unsigned ignore)
 {

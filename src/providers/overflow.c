@@ -4,7 +4,7 @@
 
 #include "providers/registers.h"
 
-enum { WORD = sizeof(uint64_t), KERNEL_PC = 0, USER_PC = 1 };
+enum { KERNEL_PC = 0, USER_PC = 1 };
 
 /* What a precise sample can tell, and where the kernel's struct perf_sample_data has it. */
 static const struct sample_field {

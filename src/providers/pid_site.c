@@ -5,7 +5,7 @@
 #include "loader/uprobes.h"
 #include "providers/step_faults.h"
 
-enum { WORD = sizeof(uint64_t), RETURN_VALUE = 1, LOOP_MARKS = 4096 };
+enum { RETURN_VALUE = 1, LOOP_MARKS = 4096 };
 
 struct probe *user_probe_offer(struct catalog *catalog, const struct provider *provider,
                                const char *const parts[PART_COUNT])

@@ -6,7 +6,6 @@
 #include "providers/registers.h"
 
 enum {
-    WORD = sizeof(uint64_t),
     STATUS_SIGNAL = 0x7f,
     STATUS_CORE = 0x80,
     /* What signal_generate says became of a signal. */

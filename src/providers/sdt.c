@@ -11,7 +11,6 @@
 #include "providers/tracepoints.h"
 
 enum {
-    WORD = sizeof(uint64_t),
     /*
      * More probes than this share programs, which load slowly. It is not one for all, since the
      * kernel skips a program that would interrupt itself.

@@ -3,8 +3,6 @@
 #include <bpf/btf.h>
 #include <string.h>
 
-enum { WORD = sizeof(uint64_t) };
-
 /* A small struct passed by value, such as a pte_t, is the number in its register. */
 static const struct type *as_scalar(const struct type *type)
 {

@@ -5,7 +5,6 @@
 #include "providers/registers.h"
 
 enum {
-    WORD = sizeof(uint64_t),
     /* In struct bpf_perf_event_data, after the registers and the period. */
     FAULT_ADDRESS = SAMPLED_REGISTERS_SIZE + WORD,
 #ifdef __x86_64__

@@ -9,7 +9,7 @@
 #include "providers/kernel_site.h"
 #include "providers/registers.h"
 
-enum { WORD = sizeof(uint64_t), SYSCALL_ARGUMENTS = 6, LARGEST_ERRNO = 4095 };
+enum { SYSCALL_ARGUMENTS = 6, LARGEST_ERRNO = 4095 };
 
 /* The tracepoints' arguments. The second is the call's number at entry, and its result at return.
  */

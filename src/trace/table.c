@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { WORD = sizeof(uint64_t) };
-
 typedef unsigned __int128 wide;
 
 /* Sums wrap at 128 bits, which differences of them survive. */

@@ -4,8 +4,6 @@
 
 #include "codegen/image.h"
 
-enum { WORD = sizeof(uint64_t) };
-
 void decoder_init(struct decoder *decoder, struct namer *namer, const uint8_t *state)
 {
     *decoder = (struct decoder){namer, state, g_array_new(false, false, sizeof(struct datum)),
