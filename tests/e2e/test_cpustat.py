@@ -10,7 +10,6 @@ from counting import count, promtool, rows
 from guest.common import check_output
 
 # Ends cpustat once the workload has run, which starts when cpustat has printed its first rows.
-# The file is not in the guest's shared folder, where asking for its size can misplace an append.
 AROUND = """out=$(mktemp); cpctrace cpustat --format=csv -o $out {options} 0.02 &
     until [ -s $out ]; do sleep 0.01; done
     {command}; kill $!; wait $!; cat $out; rm $out"""

@@ -214,7 +214,7 @@ def test_all_threads_of_a_running_process_and_no_other(machine):
 def test_the_loss_of_the_first_thread_is_told(host):
     result = trace_running(host, f"{host.workload('calls')} orphan 1",
                            counting("pid$target:a.out:leaf:entry"), "-x statusrate=10ms",
-                           then="echo >&3; await 'first thread' told").check()
+                           then="echo >&3; await 'first thread' $told").check()
     assert "its probes may have stopped firing" in result.stderr
 
 
@@ -260,22 +260,22 @@ def test_a_running_process_does_not_wait_and_that_is_told(host):
     load = "echo far/libplugin.so >&3"
     result = trace_running(host, host.workload("plugin_host"),
                            counting("pid$target:libplugin:plugin_work:entry"), "-Z",
-                           then=f"{load}; await 'not counted' told; {load}")
+                           then=f"{load}; await 'not counted' $told; {load}")
     assert 10 <= counts(result)["plugin_work"] <= 21
 
 
 def test_killing_the_tracer_continues_a_command_that_waits(machine):
     install_plugin(machine, "far/libplugin.so")
     result = machine.shell(f"""
-        fifo=$(mktemp -u); mkfifo $fifo; : >said
-        cpctrace -qZ -c {machine.workload('plugin_host')} <$fifo >said -n '
+        fifo=$(mktemp -u); mkfifo $fifo; said=$(mktemp)
+        cpctrace -qZ -c {machine.workload('plugin_host')} <$fifo >$said -n '
             pid$target:libplugin::entry {{ @ = count(); }} BEGIN {{ printf("%d\\n", $target); }}' &
         exec 3>$fifo; rm $fifo
-        until grep -q ready said; do sleep 0.01; done
+        until grep -q ready $said; do sleep 0.01; done
         kill -STOP $!; echo far/libplugin.so >&3
-        until grep -q 'State:.T' /proc/$(head -n 1 said)/status; do sleep 0.01; done
+        until grep -q 'State:.T' /proc/$(head -n 1 $said)/status; do sleep 0.01; done
         kill -KILL $!; exec 3>&-
-        until grep sum= said; do sleep 0.01; done""", timeout=20)
+        until grep sum= $said; do sleep 0.01; done; rm $said""", timeout=20)
     assert result.number("sum") == 55
 
 

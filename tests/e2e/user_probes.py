@@ -23,17 +23,18 @@ def install_plugin(machine, path):
 def trace_running(machine, command, script, *options, then="echo >&3", find="target=$!"):
     """Traces with -p a command that has said "ready", and runs `then` once tracing has begun.
 
-    Descriptor 3 is the command's input. Its output goes to the file `said`.
+    Descriptor 3 is the command's input. cpctrace's messages go to the file `$told`.
     """
     script = shlex.quote('BEGIN { printf("tracing\\n"); } ' + script)
     return machine.shell(f"""
         await() {{ until grep -q "$1" "$2"; do sleep 0.01; done; }}
-        fifo=$(mktemp -u); mkfifo $fifo; : >said; : >traced; : >told
-        {command} <$fifo >said &
-        exec 3>$fifo; rm $fifo; await ready said; {find}
-        cpctrace -q {' '.join(options)} -p $target -n {script} >traced 2>told 3>&- &
+        fifo=$(mktemp -u); mkfifo $fifo
+        said=$(mktemp); traced=$(mktemp); told=$(mktemp)
+        {command} <$fifo >$said &
+        exec 3>$fifo; rm $fifo; await ready $said; {find}
+        cpctrace -q {' '.join(options)} -p $target -n {script} >$traced 2>$told 3>&- &
         tracer=$!
-        until grep -q tracing traced || ! kill -0 $tracer; do sleep 0.01; done
+        until grep -q tracing $traced || ! kill -0 $tracer; do sleep 0.01; done
         {then}
         exec 3>&-; wait $tracer; status=$?
-        wait; cat said traced; cat told >&2; exit $status""")
+        wait; cat $said $traced; cat $told >&2; rm $said $traced $told; exit $status""")
