@@ -39,7 +39,7 @@ lint:
 
 bench: packages all
 	@tools/install-packages bench
-	@bench/run
+	@bench/run $(CASES)
 
 clean:
 	rm -rf build
