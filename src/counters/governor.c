@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/arena.h"
+#include "base/thread.h"
 #include "counters/review.h"
 #include "os/os.h"
 
@@ -232,12 +232,7 @@ static void *govern(void *data)
 static bool start_thread(struct sampler *sampler, GError **error)
 {
     struct governor *governor = sampler->governor;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&governor->thread, NULL, govern, sampler);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int cause = thread_start(&governor->thread, govern, sampler);
     if (cause)
         return fail_errno(error, cause, "cannot start the governor's thread");
     governor->has_thread = true;

@@ -1,7 +1,6 @@
 #include "symbols/worker.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -10,15 +9,13 @@ bool worker_start(struct worker *worker, GThreadFunc run, void *data, GError **e
     worker->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (worker->wake_fd < 0)
         return fail_errno(error, errno, "cannot start a thread");
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    /* Unnamed, so that its execname in a script is still cpctrace. */
-    worker->thread = g_thread_try_new(NULL, run, data, error);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!worker->thread)
+    int cause = thread_start(&worker->thread, run, data);
+    if (cause) {
         close(worker->wake_fd);
-    return worker->thread;
+        return fail_errno(error, cause, "cannot start a thread");
+    }
+    worker->is_started = true;
+    return true;
 }
 
 void worker_wake(struct worker *worker)
@@ -35,10 +32,11 @@ bool worker_continues(struct worker *worker)
 
 void worker_stop(struct worker *worker)
 {
-    if (!worker->thread)
+    if (!worker->is_started)
         return;
     g_atomic_int_set(&worker->is_stopping, true);
     worker_wake(worker);
-    g_thread_join(g_steal_pointer(&worker->thread));
+    pthread_join(worker->thread, NULL);
+    worker->is_started = false;
     close(worker->wake_fd);
 }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/thread.h"
 
 /* A background thread that takes no signals, and a descriptor that wakes it from poll(). */
 struct worker {
-    GThread *thread;
+    pthread_t thread;
+    bool is_started;
     int wake_fd;
     gint is_stopping;
 };
