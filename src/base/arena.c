@@ -3,7 +3,12 @@
 #include <stdalign.h>
 #include <string.h>
 
-enum { BLOCK_SIZE = 32 * 1024 };
+#ifdef __SANITIZE_ADDRESS__
+/* Each object is a block of its own, so that ASan sees an access beyond it. */
+enum { BLOCK_SIZE = 0, ALIGNMENT = 1 };
+#else
+enum { BLOCK_SIZE = 32 * 1024, ALIGNMENT = alignof(max_align_t) };
+#endif
 
 struct arena {
     char *next;
@@ -34,7 +39,7 @@ void arena_free(struct arena *arena)
 
 void *arena_alloc(struct arena *arena, size_t size)
 {
-    size = (MAX(size, 1) + alignof(max_align_t) - 1) & -alignof(max_align_t);
+    size = (MAX(size, 1) + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
     if (size > arena->left) {
         arena->left = MAX(size, BLOCK_SIZE);
         arena->next = g_malloc0(arena->left);
