@@ -12,9 +12,13 @@
 static const struct field {
     const char *name;
     const char *paths[3];
-    bool is_optional; /* 0 in a kernel without uprobes */
+    bool is_optional; /* 0 in a kernel that lacks it */
 } fields[] = {
     {"UNWIND_TASK_MM", {"mm"}, false},
+    {"UNWIND_TASK_EXECS", {"self_exec_id"}, false},
+    {"UNWIND_TASK_LEADER", {"group_leader"}, false},
+    {"UNWIND_TASK_STARTED", {"start_time"}, false},
+    {"UNWIND_MM_CHANGES", {"mm.mm_lock_seq"}, true},
     {"UNWIND_MM_ROOT", {"mm.mm_mt.ma_root"}, false},
     {"UNWIND_MM_VDSO", {"mm.context.vdso"}, false},
     {"UNWIND_MM_STACK", {"mm.start_stack"}, false},
