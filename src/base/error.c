@@ -40,3 +40,18 @@ void diagnose(const char *format, ...)
     text_append_inert(line, message, strlen(message), "\n\t");
     fprintf(stderr, "%s\n", line->str);
 }
+
+void diagnose_once(const char *format, ...)
+{
+    static GMutex lock;
+    static GHashTable *told;
+    va_list args;
+    va_start(args, format);
+    char *message = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    if (!told)
+        told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (g_hash_table_add(told, message))
+        diagnose("%s", message);
+}

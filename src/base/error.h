@@ -16,3 +16,6 @@ bool fail_errno(GError **error, int cause, const char *format, ...) G_GNUC_PRINT
 
 /* Prints "cpctrace: MESSAGE" on standard error. */
 void diagnose(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* The same, unless this very message has been printed by it before. */
+void diagnose_once(const char *format, ...) G_GNUC_PRINTF(1, 2);

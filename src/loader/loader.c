@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "os/os.h"
+#include "output/output.h"
 
 enum { VERIFIER_LOG_SIZE = 64 << 20, LOAD_ATTEMPTS = 5, MOST_CLOSERS = 128 };
 
@@ -150,6 +151,19 @@ static int load(struct program_kind kind, const struct linked_program *linked, c
                          &options);
 }
 
+static void save_log(const char *path, const char *log)
+{
+    g_autoptr(GError) error = NULL;
+    struct output *output = output_open_as(path, OUTPUT_OVERWRITE, &error);
+    if (output) {
+        g_string_append(output->text, log);
+        output_finish(output, &error);
+        output_free(output);
+    }
+    if (error)
+        diagnose("%s", error->message);
+}
+
 static void explain_refusal(const char *what, struct program_kind kind,
                             const struct linked_program *linked, GError **error)
 {
@@ -158,7 +172,7 @@ static void explain_refusal(const char *what, struct program_kind kind,
     if (log_path) {
         g_autofree char *log = g_malloc0(VERIFIER_LOG_SIZE);
         load(kind, linked, log);
-        g_file_set_contents(log_path, log, -1, NULL);
+        save_log(log_path, log);
     }
     g_autofree char *program = g_strdup_printf("the program for %s", what);
     if (cause == E2BIG)

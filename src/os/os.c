@@ -179,6 +179,7 @@ int os_catch_signals(GError **error)
     if (fd < 0)
         fail_errno(error, errno, "cannot watch for signals");
     sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     return fd;
 }

@@ -55,6 +55,6 @@ void os_raise_file_limit(void);
 
 /*
  * From here on SIGINT, SIGTERM and SIGHUP only make the returned descriptor readable, and a closed
- * pipe is a failed write. Children inherit that, so start them first. -1 on failure.
+ * pipe or `ulimit -f` is a failed write. Children inherit that, so start them first. -1 on failure.
  */
 int os_catch_signals(GError **error);

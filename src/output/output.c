@@ -1,59 +1,51 @@
 #include "output/output.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
+#include "os/trust.h"
+#include "output/destination.h"
 
 enum { LONG_BATCH = 64 * 1024 };
 
-static int open_for_appending(const char *path, GError **error)
+struct output *output_open_as(const char *path, enum output_mode mode, GError **error)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    if (fd < 0)
-        fail_errno(error, errno, "cannot write to %s", path);
-    return fd;
+    struct destination *destination = destination_open(path, mode, error);
+    if (!destination)
+        return NULL;
+    struct output output = {g_string_new(NULL), .first = destination, .current = destination};
+    return g_memdup2(&output, sizeof output);
 }
 
 struct output *output_open(const char *path, GError **error)
 {
-    int fd = path ? open_for_appending(path, error) : STDOUT_FILENO;
-    if (fd < 0)
-        return NULL;
-    struct output *output = g_new(struct output, 1);
-    *output = (struct output){.text = g_string_new(NULL), .fd = fd, .first_fd = fd};
-    return output;
+    return output_open_as(path, OUTPUT_APPEND, error);
 }
 
-static void switch_to(struct output *output, int fd)
+static void switch_to(struct output *output, struct destination *destination)
 {
-    if (output->fd != output->first_fd)
-        close(output->fd);
-    output->fd = fd;
+    if (output->current != output->first)
+        destination_free(output->current);
+    output->current = destination;
 }
 
 void output_free(struct output *output)
 {
-    switch_to(output, output->first_fd);
-    if (output->fd != STDOUT_FILENO)
-        close(output->fd);
+    switch_to(output, output->first);
+    destination_free(output->first);
     g_string_free(output->text, true);
     g_free(output);
 }
 
+void output_abandon(struct output *output)
+{
+    destination_remove_if_unused(output->current);
+    destination_remove_if_unused(output->first);
+    output_free(output);
+}
+
 bool output_flush(struct output *output, GError **error)
 {
-    GString *text = output->text;
-    for (size_t done = 0; done < text->len && !output->failure;) {
-        ssize_t length = write(output->fd, text->str + done, text->len - done);
-        if (length >= 0)
-            done += length;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){output->fd, POLLOUT, 0}, 1, -1);
-        else if (errno != EINTR)
-            output->failure = errno;
-    }
-    g_string_truncate(text, 0);
+    if (output->text->len && !output->failure)
+        output->failure = destination_write(output->current, output->text);
+    g_string_truncate(output->text, 0);
     return !output->failure || fail_errno(error, output->failure, "cannot write the output");
 }
 
@@ -63,20 +55,28 @@ void output_flush_if_long(struct output *output)
         output_flush(output, NULL);
 }
 
+bool output_finish(struct output *output, GError **error)
+{
+    if (!output->text->len && !output->failure && destination_is_pending(output->current))
+        output->failure = destination_write(output->current, output->text);
+    return output_flush(output, error) &&
+           (!output->was_refused || fail(error, "a file for the output was refused"));
+}
+
 bool output_redirect(struct output *output, const char *path, GError **error)
 {
     output_flush(output, NULL);
-    int fd = *path ? open_for_appending(path, error) : output->first_fd;
-    if (fd >= 0)
-        switch_to(output, fd);
-    return fd >= 0;
+    struct destination *next = *path ? destination_open(path, OUTPUT_APPEND, error) : output->first;
+    if (next)
+        switch_to(output, next);
+    else
+        output->was_refused |= errno == OS_UNTRUSTED;
+    return next;
 }
 
 bool output_truncate(struct output *output, GError **error)
 {
     g_string_truncate(output->text, 0);
-    if (ftruncate(output->fd, 0) != 0)
-        return errno == EINVAL || fail_errno(error, errno, "cannot truncate the output");
-    lseek(output->fd, 0, SEEK_SET);
-    return true;
+    int cause = destination_truncate(output->current);
+    return !cause || fail_errno(error, cause, "cannot truncate the output");
 }

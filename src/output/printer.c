@@ -1,10 +1,5 @@
 #include "output/printer.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "base/arena.h"
 #include "output/formats.h"
 #include "output/output.h"
@@ -23,7 +18,6 @@ static const struct format {
 struct printer {
     struct format format;
     struct output *output;
-    char *replaced_path; /* if each flush replaces a file, rather than writing to the output */
     bool omits_header;
     bool is_text;
     enum note_place note_place;
@@ -31,30 +25,6 @@ struct printer {
     bool sheet_has_rows;
     struct sheet *notes;
 };
-
-/* Renaming over a device or a link would destroy it. NULL if the path is not an ordinary file's. */
-static char *replaceable_path(const char *path)
-{
-    struct stat status;
-    if (lstat(path, &status) != 0)
-        return g_strdup(path);
-    return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? realpath(path, NULL) : NULL;
-}
-
-static struct output *open_output(const char *path, const char *replaced_path, GError **error)
-{
-    if (replaced_path) {
-        g_autofree char *folder = g_path_get_dirname(replaced_path);
-        if (access(folder, W_OK) == 0)
-            return output_open(NULL, error);
-        fail_errno(error, errno, "cannot write %s in %s", path, folder);
-        return NULL;
-    }
-    struct output *output = output_open(path, error);
-    if (output && path && !output_truncate(output, error))
-        g_clear_pointer(&output, output_free);
-    return output;
-}
 
 struct printer *printer_open(const struct print_options *options, GError **error)
 {
@@ -65,16 +35,14 @@ struct printer *printer_open(const struct print_options *options, GError **error
         fail(error, "a table cannot be printed as %s", options->format);
         return NULL;
     }
-    g_autofree char *replaced_path = options->path && print_format_is(options, "prometheus")
-                                         ? replaceable_path(options->path)
-                                         : NULL;
-    struct output *output = open_output(options->path, replaced_path, error);
+    struct output *output = output_open_as(
+        options->path,
+        print_format_is(options, "prometheus") ? OUTPUT_REPLACE_EACH : OUTPUT_OVERWRITE, error);
     if (!output)
         return NULL;
     struct printer *printer = g_new(struct printer, 1);
     *printer = (struct printer){.format = *format,
                                 .output = output,
-                                .replaced_path = g_steal_pointer(&replaced_path),
                                 .omits_header = options->omits_header,
                                 .is_text = print_format_is(options, "text"),
                                 .note_place = options->note_place,
@@ -128,14 +96,7 @@ void printer_add_line(struct printer *printer, const char *line)
 
 bool printer_flush(struct printer *printer, GError **error)
 {
-    GString *text = printer->output->text;
-    if (!printer->replaced_path || !text->len)
-        return output_flush(printer->output, error);
-    /* The temporary name does not end in .prom, so a collector never reads half a file. */
-    bool is_written = g_file_set_contents_full(printer->replaced_path, text->str, text->len,
-                                               G_FILE_SET_CONTENTS_CONSISTENT, 0666, error);
-    g_string_truncate(text, 0);
-    return is_written;
+    return output_flush(printer->output, error);
 }
 
 bool printer_close(struct printer *printer, GError **error)
@@ -143,10 +104,9 @@ bool printer_close(struct printer *printer, GError **error)
     if (printer->format.append_ending)
         printer->format.append_ending(printer->output->text, printer->notes->notes,
                                       printer->sheet_name);
-    bool is_written = printer_flush(printer, error);
+    bool is_written = (error || printer->sheet_name) && output_finish(printer->output, error);
     output_free(printer->output);
     sheet_free(printer->notes);
-    g_free(printer->replaced_path);
     g_free(printer->sheet_name);
     g_free(printer);
     return is_written;

@@ -40,7 +40,10 @@ void printer_add_line(struct printer *printer, const char *line);
 
 bool printer_flush(struct printer *printer, GError **error);
 
-/* Writes the notes and all that is left, and frees the printer. */
+/*
+ * Writes the notes and all that is left, and frees the printer. A command that has failed already
+ * passes no `error`; if it has added no sheet either, an earlier file is left as it was.
+ */
 bool printer_close(struct printer *printer, GError **error);
 
 /* Opens, adds and closes. */

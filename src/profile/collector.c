@@ -1,7 +1,6 @@
 #include "profile/collector.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -91,7 +90,6 @@ static bool start(struct collector *self, GError **error)
         return false;
     /* The target is forked by now, and keeps its own limits, signals and priority. */
     os_raise_file_limit();
-    (void)signal(SIGXFSZ, SIG_IGN);
     self->watched[WATCH_SIGNALS].fd = os_catch_signals(error);
     if (self->watched[WATCH_SIGNALS].fd < 0 ||
         !(self->store = store_create(self->request->path, error)) || !start_capture(self, error))

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "os/trust.h"
 #include "profile/store.h"
 #include "symbols/elf_file.h"
 #include "symbols/lines.h"
@@ -43,15 +44,18 @@ void describer_free(struct describer *describer)
     g_free(describer);
 }
 
-char *source_text_read(const char *path)
+char *source_text_take(int fd)
 {
+    if (fd < 0)
+        return NULL;
     struct stat status;
     char *text = NULL;
-    gsize size;
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-        status.st_size <= LARGEST_SOURCE && g_file_get_contents(path, &text, &size, NULL) &&
-        strlen(text) != size)
-        g_clear_pointer(&text, g_free);
+    if (fstat(fd, &status) == 0 && status.st_size > 0 && status.st_size <= LARGEST_SOURCE) {
+        text = g_malloc0(status.st_size + 1);
+        if (read(fd, text, status.st_size) < 0 || strlen(text) != (size_t)status.st_size)
+            g_clear_pointer(&text, g_free);
+    }
+    close(fd);
     return text;
 }
 
@@ -63,12 +67,16 @@ char *source_text_checksum(const char *text)
 /* A binary can name any file as its source, so another user's must not make us copy secrets. */
 static char *read_compiled_text(const char *path, struct origin origin, const struct binary *binary)
 {
-    struct stat status;
-    if (*path != '/' || stat(path, &status) != 0 || file_modified_ns(&status) > origin.modified_ns)
-        return NULL;
     uid_t builder = binary_status(binary)->st_uid;
-    bool is_trusted = builder == 0 || builder == geteuid();
-    return is_trusted || status.st_uid == builder ? source_text_read(path) : NULL;
+    int fd = *path == '/' ? os_open_found("", path, builder) : -1;
+    if (fd < 0)
+        return NULL;
+    struct stat status;
+    if (fstat(fd, &status) == 0 && file_modified_ns(&status) <= origin.modified_ns &&
+        (builder == 0 || builder == geteuid() || status.st_uid == builder))
+        return source_text_take(fd);
+    close(fd);
+    return NULL;
 }
 
 static uint32_t source_number(struct describer *describer, const char *path, struct origin origin,

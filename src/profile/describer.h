@@ -26,6 +26,6 @@ struct origin {
 void describer_add(struct describer *describer, uint32_t location, struct origin origin,
                    struct place place);
 
-/* The contents of a file of text, or NULL. Free with g_free. */
-char *source_text_read(const char *path);
+/* The contents of a file of text, or NULL. Takes over `fd`, which may be -1. Free with g_free. */
+char *source_text_take(int fd);
 char *source_text_checksum(const char *text);

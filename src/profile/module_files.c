@@ -1,5 +1,6 @@
 #include "profile/module_files.h"
 
+#include "os/trust.h"
 #include "symbols/builds.h"
 #include "symbols/elf_file.h"
 
@@ -83,13 +84,14 @@ static char *find_text(const struct profile *profile, const struct profile_sourc
 {
     if (source->text)
         return g_strdup(source->text);
-    g_autofree char *text = *source->checksum ? source_text_read(source->path) : NULL;
+    g_autofree char *text =
+        *source->checksum ? source_text_take(os_open_regular(source->path)) : NULL;
     g_autofree char *checksum = text ? source_text_checksum(text) : NULL;
     if (checksum && g_str_equal(checksum, source->checksum))
         return g_steal_pointer(&text);
     struct build_id id = build_id_parse(PROFILE_AT(profile, module, source->module)->build_id);
     g_autofree char *fetched = build_fetch_source(&id, source->path);
-    return fetched ? source_text_read(fetched) : NULL;
+    return fetched ? source_text_take(os_open_found("", fetched, 0)) : NULL;
 }
 
 char **source_find_lines(const struct profile *profile, const struct profile_source *source)

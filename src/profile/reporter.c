@@ -130,16 +130,15 @@ static bool print_stacks(const struct reporter *self, GError **error)
     const struct print_options *print = self->print;
     if (print_format_is(print, "pprof") && !print->path && isatty(STDOUT_FILENO))
         return fail(error, "pprof's format is not text; give -o FILE");
-    struct output *output = output_open(print->path, error);
+    struct output *output = output_open_as(print->path, OUTPUT_OVERWRITE, error);
     if (!output)
         return false;
-    bool is_written = !print->path || output_truncate(output, error);
     if (print_format_is(print, "html"))
         append_page(output->text, self);
     else
         (print_format_is(print, "pprof") ? profile_append_pprof : profile_append_folded)(
             output->text, self->profile, self->options.order.event);
-    is_written = is_written && output_flush(output, error);
+    bool is_written = output_finish(output, error);
     output_free(output);
     FOR_EACH(const char, note, self->profile->notes)
         diagnose("%s", note);

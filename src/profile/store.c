@@ -1,11 +1,11 @@
 #include "profile/store.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include "os/trust.h"
 #include "output/output.h"
 
 /* Like the version after the magic, these are little-endian. */
@@ -18,50 +18,48 @@ enum { BEST_COMPRESSION_RATIO = 1032 }; /* of zlib's format */
 struct store {
     char *path;
     GMutex lock;
-    struct output output;
+    struct output *output;
     uint64_t size;
 };
 
-static int create(const char *path)
-{
-    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-}
-
 struct store *store_create(const char *path, GError **error)
 {
-    g_autofree char *name = g_strdup(path);
-    int fd = path ? create(path) : -1;
-    for (unsigned number = 1; !path && fd < 0 && (number == 1 || errno == EEXIST); number++) {
+    g_autofree char *name = NULL;
+    struct output *output = NULL;
+    for (unsigned number = 1; !output; number++) {
         g_free(name);
-        name = g_strdup_printf("test.%u.er", number);
-        fd = create(name);
-    }
-    if (fd < 0) {
-        if (errno == EEXIST)
+        name = path ? g_strdup(path) : g_strdup_printf("test.%u.er", number);
+        g_autoptr(GError) failure = NULL;
+        output = output_open_as(name, OUTPUT_NEW_PRIVATE, &failure);
+        if (output || (failure->code == EEXIST && !path))
+            continue;
+        if (failure->code == EEXIST)
             fail(error, "%s exists already; remove it, or give -o another name", name);
         else
-            fail_errno(error, errno, "cannot create %s", name);
+            g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;
     }
     struct store *store = g_new0(struct store, 1);
     g_mutex_init(&store->lock);
     store->path = g_steal_pointer(&name);
-    store->output = (struct output){.text = g_string_new(EXPERIMENT_MAGIC), .fd = fd};
+    store->output = output;
     uint32_t version = GUINT32_TO_LE(EXPERIMENT_VERSION);
-    g_string_append_len(store->output.text, (char *)&version, sizeof version);
+    g_string_append(output->text, EXPERIMENT_MAGIC);
+    g_string_append_len(output->text, (char *)&version, sizeof version);
     return store;
 }
 
 bool store_close(struct store *store, bool discards, GError **error)
 {
-    int cause = close(store->output.fd) == 0 ? 0 : errno;
-    cause = store->output.failure ? store->output.failure : cause;
+    int cause = store->output->failure;
     if (discards)
-        unlink(store->path);
+        output_truncate(store->output, NULL);
     else if (cause)
-        fail_errno(error, cause, "%s ends early, since no more could be written to it",
+        fail_errno(error, cause,
+                   store->size ? "%s ends early, since no more could be written to it"
+                               : "cannot write to %s",
                    store->path);
-    g_string_free(store->output.text, true);
+    (discards || cause ? output_abandon : output_free)(store->output);
     g_mutex_clear(&store->lock);
     g_free(store->path);
     g_free(store);
@@ -84,10 +82,11 @@ void store_add_block(struct store *store, GString *records)
     g_string_truncate(records, 0);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
-    g_string_append_len(store->output.text, (char *)&header, sizeof header);
-    g_string_append_len(store->output.text, (char *)packed, (gssize)packed_size);
-    store->size += store->output.text->len;
-    output_flush(&store->output, NULL);
+    g_string_append_len(store->output->text, (char *)&header, sizeof header);
+    g_string_append_len(store->output->text, (char *)packed, (gssize)packed_size);
+    size_t size = store->output->text->len;
+    if (output_flush(store->output, NULL))
+        store->size += size;
 }
 
 uint64_t store_size(struct store *store)
@@ -99,7 +98,7 @@ uint64_t store_size(struct store *store)
 bool store_has_failed(struct store *store)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
-    return store->output.failure;
+    return store->output->failure;
 }
 
 void record_append(GString *records, enum record_kind kind, const struct field_value *fields)
@@ -146,9 +145,15 @@ static bool read_block(FILE *file, bool (*take)(struct wire_span records, void *
 bool store_read(const char *path, bool (*take)(struct wire_span records, void *data), void *data,
                 GError **error)
 {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return fail_errno(error, errno, "cannot read %s", path);
+    int fd = os_open_input(path, error);
+    if (fd < 0)
+        return false;
+    FILE *file = fdopen(fd, "rb");
+    if (!file) {
+        fail_errno(error, errno, "cannot read %s", path);
+        close(fd);
+        return false;
+    }
     bool is_experiment = read_header(file, path, error);
     while (is_experiment && read_block(file, take, data))
         continue;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "os/trust.h"
 #include "symbols/debug_file.h"
 #include "symbols/elf_file.h"
 #include "symbols/function_table.h"
@@ -63,7 +64,7 @@ struct binary *binary_adopt(int fd, const char *root, const char *path, GError *
         .build_id = elf_build_id(reader.elf),
         .segments = read_segments(reader.elf),
     };
-    if (*root && debug_file_find(reader.elf, root, path, &debug)) {
+    if (*root && debug_file_find(reader.elf, root, path, status.st_uid, &debug)) {
         binary->debug_fd = debug.fd;
         elf_end(debug.elf);
     }
@@ -71,9 +72,8 @@ struct binary *binary_adopt(int fd, const char *root, const char *path, GError *
     return binary;
 }
 
-struct binary *binary_open(const char *path, GError **error)
+static struct binary *adopt_named(int fd, const char *path, GError **error)
 {
-    int fd = open_regular_file(path);
     if (fd < 0) {
         fail_errno(error, errno, "cannot read %s", path);
         return NULL;
@@ -81,6 +81,16 @@ struct binary *binary_open(const char *path, GError **error)
     /* Debug files are looked for beside the file, not beside a link to it. */
     g_autofree char *real = realpath(path, NULL);
     return binary_adopt(fd, "", real ? real : path, error);
+}
+
+struct binary *binary_open(const char *path, GError **error)
+{
+    return adopt_named(os_open_regular(path), path, error);
+}
+
+struct binary *binary_open_found(const char *path)
+{
+    return adopt_named(os_open_found("", path, 0), path, NULL);
 }
 
 void binary_unpin(struct binary *binary)
@@ -187,8 +197,8 @@ static bool check_unchanged(const struct binary *binary, const struct elf_reader
     struct build_id id = elf_build_id(reader->elf);
     /* A build id is not enough: GNU ld leaves the names of symbols out of it. */
     if (fstat(reader->fd, &now) == 0 && now.st_size == then->st_size &&
-        build_id_equal(&id, &binary->build_id) && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
-        now.st_mtim.tv_nsec == then->st_mtim.tv_nsec)
+        (now.st_uid == then->st_uid || binary->fd >= 0) && build_id_equal(&id, &binary->build_id) &&
+        now.st_mtim.tv_sec == then->st_mtim.tv_sec && now.st_mtim.tv_nsec == then->st_mtim.tv_nsec)
         return true;
     return fail(error, "%s has been overwritten", binary->path);
 }
@@ -198,7 +208,7 @@ static int open_again(const struct binary *binary)
     if (binary->fd >= 0)
         return fcntl(binary->fd, F_DUPFD_CLOEXEC, 0);
     g_autofree char *path = g_strconcat(binary->root, binary->path, NULL);
-    return open_regular_file(path);
+    return os_open_regular(path);
 }
 
 bool binary_begin_reading(const struct binary *binary, struct elf_reader *reader, GError **error)
@@ -234,7 +244,7 @@ static void begin_debug_file(const struct binary *binary, Elf *elf, struct elf_r
         debug_file_matches(elf, debug))
         return;
     elf_reader_end(debug);
-    debug_file_find(elf, "", binary->path, debug);
+    debug_file_find(elf, "", binary->path, binary->status.st_uid, debug);
 }
 
 static GError **trouble_of(struct binary *binary)
@@ -297,9 +307,9 @@ const char *binary_variable_at(struct binary *binary, uint64_t address)
     return symbol ? function_table_demangle(binary->variables, symbol) : NULL;
 }
 
-static struct line_table *take_lines(struct elf_reader *reader)
+static struct line_table *take_lines(const struct binary *binary, struct elf_reader *reader)
 {
-    struct line_table *table = reader->elf ? line_table_read(reader->elf) : NULL;
+    struct line_table *table = reader->elf ? line_table_read(reader, binary->status.st_uid) : NULL;
     if (table)
         reader->elf = NULL;
     return table;
@@ -310,10 +320,10 @@ static struct line_table *read_lines(struct binary *binary)
     struct elf_reader reader, debug;
     if (!binary_begin_reading(binary, &reader, trouble_of(binary)))
         return NULL;
-    struct line_table *table = take_lines(&reader);
+    struct line_table *table = take_lines(binary, &reader);
     if (!table) {
         begin_debug_file(binary, reader.elf, &debug);
-        table = take_lines(&debug);
+        table = take_lines(binary, &debug);
         elf_reader_end(&debug);
     }
     if (binary_end_reading(binary, &reader, trouble_of(binary)))

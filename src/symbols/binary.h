@@ -31,6 +31,8 @@ struct symbol {
 };
 
 struct binary *binary_open(const char *path, GError **error);
+/* For a file that was searched for, which must pass os_open_found(). */
+struct binary *binary_open_found(const char *path);
 
 /*
  * For a file that is open already; takes over `fd`. `path` is the file's name under `root`, the

@@ -44,7 +44,7 @@ static char *fetch(const char *finder, const struct build_id *id, const char *so
 
 struct binary *build_open_at(const struct build_id *id, const char *path)
 {
-    struct binary *binary = path ? binary_open(path, NULL) : NULL;
+    struct binary *binary = path ? binary_open_found(path) : NULL;
     if (binary && !build_id_equal(binary_build_id(binary), id))
         g_clear_pointer(&binary, binary_unref);
     return binary;
@@ -52,7 +52,7 @@ struct binary *build_open_at(const struct build_id *id, const char *path)
 
 struct binary *build_open_debug(const struct build_id *id)
 {
-    g_autofree char *installed = id->size ? debug_file_path("", id) : NULL;
+    g_autofree char *installed = id->size ? debug_file_path(id) : NULL;
     struct binary *binary = build_open_at(id, installed);
     g_autofree char *fetched = binary ? NULL : fetch("debuginfod_find_debuginfo", id, NULL);
     return binary ? binary : build_open_at(id, fetched);

@@ -5,12 +5,18 @@
 
 /*
  * Opens the debug file of `elf`, whose name is `path`, looking under the directory `root`. It is
- * one of the same build: by its id or, where there is none, by its checksum.
+ * one of the same build: by its id or, where there is none, by its checksum. `author` owns
+ * `elf`; see os_open_found().
  */
-bool debug_file_find(Elf *elf, const char *root, const char *path, struct elf_reader *debug);
+bool debug_file_find(Elf *elf, const char *root, const char *path, uid_t author,
+                     struct elf_reader *debug);
 
-/* Where the debug file of a build is installed under `root`. Free with g_free. */
-char *debug_file_path(const char *root, const struct build_id *id);
+/* Opens the file into which dwz has moved what the one at `user_fd` shares with others. */
+bool debug_file_find_common(const char *name, const struct build_id *id, int user_fd, uid_t author,
+                            struct elf_reader *common);
+
+/* Where the debug file of a build is installed. Free with g_free. */
+char *debug_file_path(const struct build_id *id);
 
 /* Whether `debug` belongs to `elf`, by the same rule. */
 bool debug_file_matches(Elf *elf, const struct elf_reader *debug);

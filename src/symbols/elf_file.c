@@ -1,30 +1,7 @@
 #include "symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
-
-int open_regular_file(const char *path)
-{
-    int handle = open(path, O_PATH | O_CLOEXEC);
-    if (handle < 0)
-        return -1;
-    struct stat status;
-    int fd = -1;
-    errno = ENOEXEC;
-    if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode)) {
-        char again[32];
-        snprintf(again, sizeof again, "/proc/self/fd/%d", handle);
-        /* Without O_NONBLOCK, somebody's lease on the file would hold us up. */
-        fd = open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    }
-    int cause = errno;
-    close(handle);
-    errno = cause;
-    return fd;
-}
 
 char *file_identity(const struct stat *status)
 {

@@ -5,9 +5,6 @@
 
 #include "symbols/binary.h"
 
-/* Opens a regular file for reading, else -1 and errno. A device or FIFO is never opened. */
-int open_regular_file(const char *path);
-
 /* Changes with any change to the file. Free with g_free. */
 char *file_identity(const struct stat *status);
 

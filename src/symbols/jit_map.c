@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "os/os.h"
-#include "symbols/elf_file.h"
+#include "os/trust.h"
 #include "symbols/procfs.h"
 
 enum { START_TIME_FIELD = 22 };
@@ -73,9 +73,9 @@ void jit_map_free(struct jit_map *map)
 /* Anybody can write to /tmp, and process ids are used again. */
 static FILE *open_file(const struct jit_map *map)
 {
-    g_autofree char *path =
-        g_strdup_printf("/proc/self/fd/%d/perf-%d.map", map->folder_fd, map->inner_pid);
-    int fd = open_regular_file(path);
+    g_autofree char *folder = g_strdup_printf("/proc/self/fd/%d", map->folder_fd);
+    g_autofree char *name = g_strdup_printf("/perf-%d.map", map->inner_pid);
+    int fd = os_open_found(folder, name, map->owner);
     struct stat status;
     if (fd < 0)
         return NULL;

@@ -1,12 +1,8 @@
 #include "symbols/library_search.h"
 
-#include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "base/arena.h"
 #include "os/os.h"
+#include "os/trust.h"
 #include "symbols/elf_file.h"
 #include "symbols/procfs.h"
 
@@ -98,22 +94,23 @@ static GPtrArray *list_directories(pid_t pid, pid_t task, const struct code_read
     return directories.names;
 }
 
-/* A link to an absolute path means one under the process's root, not ours. */
-static struct binary *open_in_root(const char *root, const char *path)
+static struct binary *open_in_root(const char *root, const char *path, uid_t author)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    int top = open(root, O_PATH | O_CLOEXEC);
-    if (top < 0)
+    int fd = os_open_found(root, path, author);
+    if (fd < 0)
         return NULL;
-    int handle = (int)syscall(SYS_openat2, top, path, &how, sizeof how);
-    close(top);
-    if (handle < 0)
-        return NULL;
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", handle);
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autofree char *real = g_file_read_link(link, NULL);
-    int fd = open_regular_file(link);
-    close(handle);
-    return fd < 0 ? NULL : binary_adopt(fd, root, real ? real : path, NULL);
+    return binary_adopt(fd, root, real ? real : path, NULL);
+}
+
+/* Whoever made the program, or else whoever runs it, may have made its libraries. */
+static uid_t find_author(pid_t task, const struct code_reader *program)
+{
+    g_autofree char *process = g_strdup_printf("/proc/%d", task);
+    struct stat status;
+    uid_t builder = binary_status(program->binary)->st_uid;
+    return builder || stat(process, &status) != 0 ? builder : status.st_uid;
 }
 
 struct binary *library_search(pid_t pid, const struct code_reader *program,
@@ -128,7 +125,7 @@ struct binary *library_search(pid_t pid, const struct code_reader *program,
             if (!strstr(name, ".so") || !accepts(name, data))
                 continue;
             g_autofree char *path = g_build_filename(directory, name, NULL);
-            struct binary *binary = open_in_root(root, path);
+            struct binary *binary = open_in_root(root, path, find_author(task, program));
             if (binary)
                 return binary;
         }

@@ -1,14 +1,15 @@
 #include "symbols/line_table.h"
 
 #include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
 
+#include "symbols/debug_file.h"
 #include "symbols/die_ranges.h"
 #include "symbols/elf_file.h"
 #include "symbols/inlines.h"
 
 struct line_table {
-    Elf *elf;
-    Dwarf *dwarf;
+    Dwarf *dwarf, *common;
     GArray *ranges; /* of the units; clang writes no .debug_aranges to use */
     struct inlines *inlines;
 };
@@ -22,13 +23,61 @@ static void terminate_strings(Elf *elf, const char *section)
         ((char *)data->d_buf)[data->d_size - 1] = '\0';
 }
 
-struct line_table *line_table_read(Elf *elf)
+static Dwarf *begin_dwarf(Elf *elf)
 {
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    if (dwarf) {
+        terminate_strings(elf, ".debug_str");
+        terminate_strings(elf, ".debug_line_str");
+    }
+    return dwarf;
+}
+
+static void end_dwarf(Dwarf *dwarf)
+{
+    Elf *elf = dwarf_getelf(dwarf);
+    dwarf_end(dwarf);
+    elf_end(elf);
+}
+
+/* Left to itself, libdw opens and maps whatever the link names, of any build and any owner. */
+static void hide_common_link(Dwarf *dwarf)
+{
+    GElf_Shdr header;
+    Elf_Data *link = elf_section_named(dwarf_getelf(dwarf), ".gnu_debugaltlink", &header);
+    if (link)
+        link->d_size = 0;
+}
+
+static Dwarf *begin_common(Dwarf *dwarf, int fd, uid_t author)
+{
+    const char *name;
+    const void *bytes;
+    ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &bytes);
+    hide_common_link(dwarf);
+    struct build_id id = {.size = (uint8_t)size};
+    if (size <= 0 || (size_t)size > sizeof id.bytes)
+        return NULL;
+    memcpy(id.bytes, bytes, size);
+    struct elf_reader file;
+    if (!debug_file_find_common(name, &id, fd, author, &file))
+        return NULL;
+    Dwarf *common = begin_dwarf(file.elf);
+    if (common) {
+        hide_common_link(common);
+        elf_cntl(g_steal_pointer(&file.elf), ELF_C_FDDONE);
+        dwarf_setalt(dwarf, common);
+    }
+    elf_reader_end(&file);
+    return common;
+}
+
+struct line_table *line_table_read(const struct elf_reader *file, uid_t author)
+{
+    Dwarf *dwarf = begin_dwarf(file->elf);
     if (!dwarf)
         return NULL;
-    terminate_strings(elf, ".debug_str");
-    terminate_strings(elf, ".debug_line_str");
+    Dwarf *common = begin_common(dwarf, file->fd, author);
     GArray *ranges = g_array_new(false, false, sizeof(struct die_range));
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
@@ -37,12 +86,13 @@ struct line_table *line_table_read(Elf *elf)
     if (ranges->len == 0) {
         g_array_unref(ranges);
         dwarf_end(dwarf);
+        end_dwarf(common);
         return NULL;
     }
     die_ranges_sort(ranges);
     /* libdw has read its sections by now, and the descriptor is about to be closed. */
-    elf_cntl(elf, ELF_C_FDDONE);
-    return g_memdup2(&(struct line_table){elf, dwarf, ranges, inlines_new()},
+    elf_cntl(file->elf, ELF_C_FDDONE);
+    return g_memdup2(&(struct line_table){dwarf, common, ranges, inlines_new()},
                      sizeof(struct line_table));
 }
 
@@ -52,8 +102,8 @@ void line_table_free(struct line_table *table)
         return;
     inlines_free(table->inlines);
     g_array_unref(table->ranges);
-    dwarf_end(table->dwarf);
-    elf_end(table->elf);
+    end_dwarf(table->dwarf);
+    end_dwarf(table->common);
     g_free(table);
 }
 

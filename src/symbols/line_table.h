@@ -6,8 +6,11 @@
 
 struct line_table;
 
-/* NULL if the file has no DWARF. Otherwise the table takes over `elf`, but not its descriptor. */
-struct line_table *line_table_read(Elf *elf);
+/*
+ * NULL if the file has no DWARF. Otherwise the table takes over `file->elf`, but not its
+ * descriptor. `author` owns the binary; see os_open_found().
+ */
+struct line_table *line_table_read(const struct elf_reader *file, uid_t author);
 void line_table_free(struct line_table *table);
 
 bool line_table_at(struct line_table *table, uint64_t address, struct source_line *line);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "os/os.h"
+#include "os/trust.h"
 #include "symbols/elf_file.h"
 
 #define MOST_PINNED 4096
@@ -158,25 +159,33 @@ static bool is_mapped_inode(const struct code_mapping *mapping, int fd, const st
            (uint32_t)generation == mapping->generation;
 }
 
-static bool is_older_than_mapping(const struct code_mapping *mapping, const struct stat *status)
+static bool is_before_mapping(const struct code_mapping *mapping, struct timespec time)
 {
     if (!mapping->mapped_at)
         return true;
     int64_t since_mapping = (int64_t)(os_now() - mapping->mapped_at) / 1000;
-    int64_t microseconds_old = g_get_real_time() - status->st_mtim.tv_nsec / 1000 -
-                               CLAMP(status->st_mtim.tv_sec, 0, UINT32_MAX) * G_USEC_PER_SEC;
+    int64_t microseconds_old = g_get_real_time() - time.tv_nsec / 1000 -
+                               CLAMP(time.tv_sec, 0, UINT32_MAX) * G_USEC_PER_SEC;
     return microseconds_old >= since_mapping || microseconds_old < 0; /* another machine's clock */
+}
+
+/* Once the file is gone, anybody could put one with its build id and time in its place. */
+static bool may_be_planted(const struct code_mapping *mapping, const char *path,
+                           const struct stat *status)
+{
+    return !is_before_mapping(mapping, status->st_ctim) && !os_check_input(path, NULL);
 }
 
 /* NULL and errno, which is ESTALE for a file other than the one that was mapped. */
 static struct entry *try_path(struct modules *modules, const struct code_mapping *mapping,
                               const char *path)
 {
-    int fd = open_regular_file(path);
+    int fd = os_open_regular(path);
     if (fd < 0)
         return NULL;
     struct stat status;
-    if (fstat(fd, &status) != 0 || !is_older_than_mapping(mapping, &status) ||
+    if (fstat(fd, &status) != 0 || !is_before_mapping(mapping, status.st_mtim) ||
+        may_be_planted(mapping, path, &status) ||
         (!mapping->build_id.size && !is_mapped_inode(mapping, fd, &status))) {
         close(fd);
         errno = ESTALE;

@@ -236,7 +236,7 @@ static bool finish(struct run *run, GError **error)
     bool has_ended = catalog_fire(catalog, PROBE_END, has_sampled ? error : NULL);
     take_all(run);
     consumer_finish(&run->consumer);
-    bool has_written = output_flush(run->parts.output, has_sampled && has_ended ? error : NULL);
+    bool has_written = output_finish(run->parts.output, has_sampled && has_ended ? error : NULL);
     tell_account(run);
     return has_sampled && has_ended && has_written;
 }

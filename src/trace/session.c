@@ -195,7 +195,8 @@ bool session_run(struct session_request *request, int *status, GError **error)
     image_free(session.image);
     if (!request->target)
         g_clear_pointer(&session.target, target_free);
-    g_clear_pointer(&session.output, output_free);
+    if (session.output)
+        (succeeded ? output_free : output_abandon)(session.output);
 
     program_free(session.program);
     arena_free(session.arena);

@@ -9,6 +9,7 @@ import zlib
 from machines import WORKLOADS
 
 EACH_FAULT = ("-h", "page_faults,1")
+NOBODY = 65534
 NO_SERVERS = ("env", "DEBUGINFOD_URLS=")
 (RUN, EVENT, MODULE, LOCATION, STACK, SAMPLES, OBJECT, ACCESSES, FUNCTION, SOURCE, DESCRIPTION,
  NOTE, PROGRESS) = range(1, 14)
@@ -36,7 +37,10 @@ def collect(machine, *arguments, name="run.er", **options):
 
 
 def report(machine, *arguments, name="run.er", environment=NO_SERVERS):
-    return machine.run(*environment, machine.cpctrace, "report", *arguments, name)
+    """As whoever collected it: the scratch folder is shared, so root would refuse a user's."""
+    path = machine.scratch / name
+    return machine.run(*environment, machine.cpctrace, "report", *arguments, name,
+                       root=not (path.exists() and path.stat().st_uid == NOBODY))
 
 
 def rows(machine, *arguments, **options):
