@@ -76,6 +76,18 @@ static struct node *mismatch(struct checker *checker, const char *tag, struct no
                         checker_type_of(checker, right));
 }
 
+/* As in C, a bit-field whose values all fit in an int counts as one, whatever its own type. */
+static struct node *promote_bit_field(struct checker *checker, struct node *node)
+{
+    const struct node *source = node;
+    while (source->kind == NODE_COMMA || source->kind == NODE_ASSIGN)
+        source = source->kind == NODE_COMMA ? source->right : source->left;
+    unsigned bits = source->kind == NODE_MEMBER ? source->member->bit_size : 0;
+    if (bits == 0 || bits > 32)
+        return node;
+    return convert(checker, node, bits < 32 || node->type->is_signed ? &type_int : &type_uint);
+}
+
 /* Brings both to one type, as comparisons and ?: need. */
 static bool unify(struct checker *checker, struct node **left, struct node **right)
 {
@@ -148,6 +160,8 @@ static struct node *check_pointer_arithmetic(struct checker *checker, enum opera
 struct node *check_binary(struct checker *checker, enum operation op, struct node *left,
                           struct node *right, struct location at)
 {
+    left = promote_bit_field(checker, left);
+    right = promote_bit_field(checker, right);
     if (operation_compares(op))
         return check_comparison(checker, op, left, right, at);
     if (op == OP_LOGICAL_AND || op == OP_LOGICAL_OR || op == OP_LOGICAL_XOR) {
@@ -180,7 +194,7 @@ struct node *check_unary(struct checker *checker, const struct node *syntax)
         return binary(checker, OP_EQUAL, &type_int, truth,
                       checker_integer(checker, at, truth->type, 0), at);
     }
-    struct node *operand = check_value(checker, syntax->left);
+    struct node *operand = promote_bit_field(checker, check_value(checker, syntax->left));
     if (operand->type->kind != TYPE_INTEGER)
         return checker_fail(checker, at, "D_OP_ARITH", "this operator takes an integer, not %s",
                             checker_type_of(checker, operand));
@@ -211,8 +225,8 @@ struct node *check_conditional(struct checker *checker, const struct node *synta
 {
     struct node node = *syntax;
     node.condition = check_truth(checker, syntax->condition, "D_OP_SCALAR");
-    node.left = check_value(checker, syntax->left);
-    node.right = check_value(checker, syntax->right);
+    node.left = promote_bit_field(checker, check_value(checker, syntax->left));
+    node.right = promote_bit_field(checker, check_value(checker, syntax->right));
     enum type_kind kind = node.left->type->kind;
     if (kind == TYPE_VOID || kind == TYPE_STACK || kind == TYPE_SYMBOL)
         return checker_fail(checker, node.at, "D_OP_ACT",

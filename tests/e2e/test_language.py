@@ -147,3 +147,11 @@ def test_exit_stops_later_clauses_but_not_end(host):
     result = host.trace('BEGIN { exit(3); trace("a"); } BEGIN { trace("b"); } END { trace("c"); }',
                         "-q")
     assert (result.status, result.stdout) == (3, "ac\n")
+
+
+def test_a_bit_field_counts_as_an_int_if_it_fits(host):
+    assert_values(host, [
+        ("s.narrow - 8 < 0", 1), ("-s.narrow", -3), ("sizeof(s.wide + 1)", 4), ("-s.whole > 0", 1),
+        ("(pid ? s.narrow : -1) - 8", -5), ("(s.narrow = 2) - 3", -1), ("s.narrow /= -1", 6),
+    ], setup="s.narrow = 3; s.whole = 1",
+        declarations="struct { unsigned narrow : 3, whole : 32; uint64_t wide : 20; } s;")
