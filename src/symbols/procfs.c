@@ -113,14 +113,25 @@ GArray *procfs_processes(void)
     return pids;
 }
 
-static void add_threads(GArray *threads, pid_t task)
+GArray *procfs_thread_numbers(pid_t task)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task", task);
-    g_autoptr(GArray) numbers = list_numbers(path);
+    return list_numbers(path);
+}
+
+pid_t procfs_thread_id(pid_t task, pid_t number)
+{
+    if (namespace_depth() == 0)
+        return number;
+    g_autofree char *status = os_read_text("/proc/%d/task/%d/status", task, number);
+    return field_of(status, "\nNSpid:", namespace_depth());
+}
+
+static void add_threads(GArray *threads, pid_t task)
+{
+    g_autoptr(GArray) numbers = procfs_thread_numbers(task);
     for (guint i = 0; i < numbers->len; i++) {
-        g_autofree char *status =
-            os_read_text("%s/%d/status", path, g_array_index(numbers, pid_t, i));
-        pid_t tid = field_of(status, "\nNSpid:", namespace_depth());
+        pid_t tid = procfs_thread_id(task, g_array_index(numbers, pid_t, i));
         if (tid)
             g_array_append_val(threads, tid);
     }
@@ -169,8 +180,7 @@ static char *read_maps(pid_t *task)
     char *text = os_read_text("/proc/%d/maps", *task);
     if (!text || *text)
         return text;
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", *task);
-    g_autoptr(GArray) threads = list_numbers(path);
+    g_autoptr(GArray) threads = procfs_thread_numbers(*task);
     if (threads->len < 2)
         return text;
     g_free(text);
@@ -188,6 +198,7 @@ static bool parse_mapping(char *line, bool wants_data, struct code_mapping *mapp
     if (strnlen(line, 5) < 5 || (line[3] != 'x' && !wants_data))
         return false;
     mapping->is_data = line[3] != 'x';
+    mapping->is_shared = line[4] == 's';
     mapping->offset = strtoull(line + 5, &line, 16);
     line = strchrnul(line + (*line == ' '), ' ');
     mapping->inode = strtoull(line, &line, 10);

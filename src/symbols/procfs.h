@@ -12,6 +12,7 @@ struct code_mapping {
     const char *path; /* the process's name for the file; "[vdso]"; or NULL if anonymous */
     pid_t task;       /* its number under /proc, or 0 if it has none */
     bool is_data;     /* not executable after all; its path may be "[heap]" or "[stack]" */
+    bool is_shared;   /* only /proc tells this */
 
     /* What tells the file from others of that name: a build id, or else the inode. */
     struct build_id build_id;
@@ -42,6 +43,10 @@ GArray *procfs_processes(void);
 /* Arrays of pid_t: a process and all its descendants, and the threads of some processes. */
 GArray *procfs_family(pid_t pid);
 GArray *procfs_threads_of(const GArray *pids);
+
+/* The numbers under /proc of a process's threads, given its own; and the id that one stands for. */
+GArray *procfs_thread_numbers(pid_t task);
+pid_t procfs_thread_id(pid_t task, pid_t number);
 
 /* A process's number in its own pid namespace, or 0 if it is gone. */
 pid_t procfs_inner_pid(pid_t pid);

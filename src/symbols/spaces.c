@@ -16,7 +16,7 @@ struct spaces {
     struct modules *modules;
     struct history *history;
     uint64_t known_up_to, code_changed_at;
-    bool is_partial, wants_data;
+    bool is_lazy, wants_data;
     bool must_list_processes;
     GArray *unseen; /* pids that may need a snapshot; the last is the most urgent */
     uint64_t gaps, lost_records;
@@ -109,7 +109,7 @@ static bool do_some_work(struct spaces *spaces)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);
     catch_up(spaces);
-    if (spaces->must_list_processes && !spaces->is_partial) {
+    if (spaces->must_list_processes && !spaces->is_lazy) {
         spaces->must_list_processes = false;
         g_autoptr(GArray) pids = procfs_processes();
         g_array_prepend_vals(spaces->unseen, pids->data, pids->len);
@@ -133,12 +133,7 @@ static void *watch(void *data)
     return NULL;
 }
 
-struct spaces *spaces_watch(GError **error)
-{
-    return spaces_watch_some(NULL, false, error);
-}
-
-struct spaces *spaces_watch_some(const GArray *threads, bool wants_data, GError **error)
+static struct spaces *start(const GArray *threads, bool is_lazy, bool wants_data, GError **error)
 {
     struct sideband *sideband = sideband_open(threads, wants_data, error);
     if (!sideband)
@@ -146,7 +141,7 @@ struct spaces *spaces_watch_some(const GArray *threads, bool wants_data, GError 
     struct spaces *spaces = g_new0(struct spaces, 1);
     g_mutex_init(&spaces->lock);
     spaces->sideband = sideband;
-    spaces->is_partial = threads;
+    spaces->is_lazy = is_lazy;
     spaces->wants_data = wants_data;
     spaces->named = g_ptr_array_new();
     spaces->modules = modules_new();
@@ -158,6 +153,21 @@ struct spaces *spaces_watch_some(const GArray *threads, bool wants_data, GError 
         return spaces;
     spaces_free(spaces);
     return NULL;
+}
+
+struct spaces *spaces_watch(GError **error)
+{
+    return start(NULL, false, false, error);
+}
+
+struct spaces *spaces_watch_lazily(GError **error)
+{
+    return start(NULL, true, false, error);
+}
+
+struct spaces *spaces_watch_some(const GArray *threads, bool wants_data, GError **error)
+{
+    return start(threads, threads, wants_data, error);
 }
 
 void spaces_free(struct spaces *spaces)

@@ -23,6 +23,9 @@ struct spaces;
 /* Knows of everything that is mapped when it returns, or later. */
 struct spaces *spaces_watch(GError **error);
 
+/* The same, but a process that was there first is read only when something is asked about it. */
+struct spaces *spaces_watch_lazily(GError **error);
+
 /*
  * The same for `threads` (of pid_t) and what they start, which takes no privilege; or with NULL for
  * all. `wants_data` is for spaces_find_data().
