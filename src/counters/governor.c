@@ -1,6 +1,7 @@
 #include "counters/governor.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -24,7 +25,7 @@ struct governor {
     pthread_t thread;
     bool has_thread;
     int epoll_fd;
-    int stop_fd;
+    int stop_fds[2]; /* a pipe: unlike a write, closing it cannot fail */
     uint64_t reviewed_at;
     uint64_t patrolled_at;
     bool lacks_counters;
@@ -246,24 +247,23 @@ bool governor_start(struct sampler *sampler, GError **error)
     struct governor *governor = sampler->governor = g_new0(struct governor, 1);
     governor->reviewed_at = governor->patrolled_at = os_now();
     governor->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    governor->stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (governor->epoll_fd < 0 || governor->stop_fd < 0)
+    governor->stop_fds[0] = governor->stop_fds[1] = -1;
+    if (governor->epoll_fd < 0 || pipe2(governor->stop_fds, O_CLOEXEC) != 0)
         return fail_errno(error, errno, "cannot watch the counters");
     g_autoptr(GPtrArray) counters = g_ptr_array_new();
     FOR_EACH(struct probe, probe, sampler->probes)
         FOR_EACH_COUNTER(counter, sampler, probe)
             g_ptr_array_add(counters, counter);
-    return watch(governor, governor->stop_fd, NULL, error) && launch(sampler, counters, error) &&
-           (!counters->len || start_thread(sampler, error));
+    return watch(governor, governor->stop_fds[0], NULL, error) &&
+           launch(sampler, counters, error) && (!counters->len || start_thread(sampler, error));
 }
 
 void governor_stop(struct sampler *sampler)
 {
     struct governor *governor = sampler->governor;
-    if (governor->has_thread) {
-        eventfd_write(governor->stop_fd, 1);
+    close(g_steal_fd(&governor->stop_fds[1]));
+    if (governor->has_thread)
         pthread_join(governor->thread, NULL);
-    }
     uint64_t now = os_now();
     FOR_EACH(struct probe, probe, sampler->probes)
         FOR_EACH_COUNTER(counter, sampler, probe)
@@ -281,6 +281,6 @@ void governor_stop(struct sampler *sampler)
         }
     }
     close(governor->epoll_fd);
-    close(governor->stop_fd);
+    close(governor->stop_fds[0]);
     g_clear_pointer(&sampler->governor, g_free);
 }
