@@ -128,7 +128,10 @@ static void suggest_description(struct catalog *catalog, const struct descriptio
             return;
         }
     }
-    program_advise(catalog->program, "cpctrace -l lists the probes");
+    program_advise(catalog->program, "cpctrace -l lists the probes%s",
+                   catalog->program->target ? "; a program's own end in its process id, as in "
+                                              "python$target:::gc-start"
+                                            : "");
 }
 
 static int enable_description(struct catalog *catalog, struct clause *clause,

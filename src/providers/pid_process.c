@@ -222,12 +222,16 @@ GPtrArray *user_modules_matching(struct catalog *catalog, pid_t pid,
         g_hash_table_add(process->open_descriptions, (void *)description);
     if (found->len > 0 || (catalog->program->options->zdefs && !process->trouble))
         return found;
+    /* A program that was started through a link, as redis-server is, has another name here. */
+    const struct user_module *program = program_of(process);
     if (process->trouble)
         fail(error, "%s", process->trouble->message);
     else
         fail(error,
-             "process %d has no module %s; if it loads one later, -Z makes cpctrace wait for it",
-             pid, description->parts[PART_MODULE]);
+             "process %d has no module %s (its program is a.out%s%s); if it loads one later, -Z "
+             "makes cpctrace wait for it",
+             pid, description->parts[PART_MODULE], program ? ", or " : "",
+             program ? program->name : "");
     return NULL;
 }
 

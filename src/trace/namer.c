@@ -5,12 +5,17 @@
 #include "base/text.h"
 #include "bpf/unwind_walk.h"
 #include "lang/options.h"
+#include "symbols/code_reader.h"
 #include "symbols/lines.h"
+
+/* Each holds a descriptor. */
+enum { MOST_IDLE_READERS = 128 };
 
 struct namer {
     struct kernel_symbols *kernel;
     struct spaces *spaces;
     struct unwinder *unwinder;
+    GHashTable *readers; /* a binary's code_reader, for code without symbols */
     bool has_told_of_kernel;
 };
 
@@ -18,12 +23,14 @@ struct namer *namer_new(void)
 {
     struct namer *namer = g_new0(struct namer, 1);
     namer->kernel = kernel_symbols_new();
+    namer->readers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)code_reader_free);
     return namer;
 }
 
 void namer_free(struct namer *namer)
 {
     kernel_symbols_free(namer->kernel);
+    g_hash_table_unref(namer->readers);
     unwinder_free(namer->unwinder);
     g_clear_pointer(&namer->spaces, spaces_free);
     g_free(namer);
@@ -56,6 +63,8 @@ void namer_tidy(struct namer *namer, uint64_t time)
     for (char *warning; namer->unwinder && (warning = unwinder_next_warning(namer->unwinder));
          g_free(warning))
         diagnose("%s", warning);
+    if (g_hash_table_size(namer->readers) > MOST_IDLE_READERS)
+        g_hash_table_remove_all(namer->readers);
     spaces_forget_before(namer->spaces, time);
 }
 
@@ -105,11 +114,22 @@ static void append_place(GString *out, struct place place, uint64_t address,
     }
 }
 
+/* One number for a whole function that has no symbol, the same in every process. */
+static uint64_t start_of_nameless(struct namer *namer, struct place place)
+{
+    struct code_reader *reader = g_hash_table_lookup(namer->readers, place.binary);
+    if (!reader && (reader = code_reader_open(place.binary, NULL)))
+        g_hash_table_insert(namer->readers, place.binary, reader);
+    return reader ? code_reader_extent(reader, place.link_address).start : place.link_address;
+}
+
 void namer_append(struct namer *namer, GString *out, struct address_owner owner, uint64_t address,
                   enum symbol_detail detail)
 {
     struct place place = resolve(namer, owner, address);
     struct source_line line;
+    if (detail == SYMBOL_FUNCTION && place.binary && !place.function)
+        address = start_of_nameless(namer, place);
     if (detail == SYMBOL_LINE && binary_line(place.binary, place.link_address, &line)) {
         append_name(out, line.file);
         g_string_append_printf(out, ":%d", line.number);

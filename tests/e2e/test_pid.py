@@ -126,7 +126,7 @@ def test_every_instruction_of_the_c_librarys_strings_does_no_harm(host):
 @pytest.mark.parametrize("description, message", [
     ("pid$target:a.out:ten:fff", "no instruction of ten starts at offset 0xfff"),
     ("pid$target:a.out:brunch:entry", "did you mean 'branch'"),
-    ("pid$target:libnone:f:entry", "has no module libnone; if it loads one later, -Z"),
+    ("pid$target:libnone:f:entry", "has no module libnone (its program is a.out"),
     ("pid:a.out:ten:entry", "needs a process"),
     ("pid2147483647:a.out:ten:entry", "process 2147483647"),
 ])
