@@ -21,8 +21,10 @@ enum {
     PROCESS_EPOCHS = 1024,
     SPECULATION_ID_BITS = 16,
     ARGUMENT_WORDS = 16,
+    RECENT_ENTRIES = 8,
     /* Room in a kernel stack for a spare frame and those of BPF and tracing, which come first. */
     TRACING_FRAMES = 8,
+    CODE_ANSWERS = 128, /* remembered, of whether an address is such a frame's */
 };
 
 /* Everything that can be lost is counted. */
@@ -45,7 +47,7 @@ struct control {
     uint64_t is_active;
     uint64_t has_exited;
     int64_t exit_status;
-    uint64_t aggregation_half; /* 0 or 1 */
+    uint64_t aggregation_round; /* how often the halves were switched; its low bit is the half */
     int64_t wall_clock_offset;
     uint64_t read_mostly_padding[3];
 
@@ -66,6 +68,11 @@ struct loop {
 /* A string being built, which drops what does not fit. */
 struct builder {
     uint64_t start, length, number, base, divisor;
+};
+
+/* Where an aggregating statement last found its value. It holds until the halves are switched. */
+struct recent_entry {
+    uint64_t round, value;
 };
 
 /* One firing's working memory. The script's this-> variables and temporaries follow it. */
@@ -94,6 +101,7 @@ struct slot {
     uint64_t error_arguments[ARGUMENT_WORDS];
     struct loop loop;
     struct builder builder;
+    struct recent_entry recent[RECENT_ENTRIES]; /* by the statement's action */
 };
 
 /*
@@ -126,6 +134,9 @@ struct item_header {
     uint32_t action;
     uint32_t probe;
 };
+
+/* Multiplying by 2^64 over the golden ratio mixes a word's bits into its high half. */
+#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
 
 /* A thread's block: this, a total for each counter that cpcread() reads, and its variables. */
 struct thread_header {

@@ -2,13 +2,26 @@
 #include "bpf/runtime.h"
 #include "bpf/unwind_maps.h"
 
-#define UNWIND_READ(walk, address, to) (!bpf_probe_read_user(to, 8, (void *)(address)))
+ROUTINE uint64_t unwind_move_window(uint64_t place, uint64_t address);
+
+INLINE bool read_stack(struct unwind_walk *walk, uint64_t address, uint64_t *to)
+{
+    struct unwind_work *work = (struct unwind_work *)walk;
+    if (address - work->window_start >= work->window_reach &&
+        !unwind_move_window(work->place, address))
+        return false;
+    *to = *(uint64_t *)&work->window[masked(address - work->window_start, UNWIND_WINDOW - 1)];
+    return true;
+}
+
+#define UNWIND_READ read_stack
 #include "bpf/unwind_step.h"
 
 enum {
     RULE_NOT_LOADED = UNWIND_MOST_RULES,
     RULE_NO_CODE,
     RED_ZONE = 128,
+    SAVED_BELOW = 64, /* registers lie this near to the return address, mostly */
     VM_EXEC = 4,
     NANOSECOND_BITS = (1 << 30) - 1,
     DEEPEST_TREE = 7,
@@ -22,6 +35,8 @@ enum { MAPLE_LEAF = 1, MAPLE_WITH_GAPS = 3, MAPLE_PIVOTS = 15, MAPLE_PIVOTS_WITH
 #define MAPLE_ADDRESS(node) ((node) & ~UINT64_C(255))
 
 #define FIELD(object, name) read_kernel((object) + CONSTANT(UNWIND_##name), 8)
+/* The same without a call, through a pointer whose type the verifier knows. */
+#define MEMBER(type, object, name) (*(type *)((const char *)(object) + CONSTANT(UNWIND_##name)))
 
 INLINE struct unwind_work *work_at(uint64_t work)
 {
@@ -36,6 +51,22 @@ INLINE struct unwind_mapping *current_mapping(struct unwind_work *work)
 INLINE struct unwind_shared *unwind_shared(void)
 {
     return LINKED(struct unwind_shared *, UNWIND_SHARED);
+}
+
+/* It keeps to the page of the word that is wanted, since the next may not be readable. */
+ROUTINE uint64_t unwind_move_window(uint64_t place, uint64_t address)
+{
+    struct unwind_work *work = work_at(place);
+    uint64_t page = CONSTANT(UNWIND_PAGE_SIZE), into_page = address & page - 1;
+    uint64_t below = into_page < SAVED_BELOW ? into_page : SAVED_BELOW;
+    uint64_t end = (address + WORD - 1 | page - 1) + 1;
+    uint64_t size =
+        end - (address - below) < UNWIND_WINDOW ? end - (address - below) : UNWIND_WINDOW;
+    work->window_start = address - below;
+    bool is_read = !bpf_probe_read_user(work->window, masked(size - 1, UNWIND_WINDOW - 1) + 1,
+                                        (void *)work->window_start);
+    work->window_reach = is_read ? size - (WORD - 1) : 0;
+    return is_read;
 }
 
 /* A node is its parent, its pivots, of which the unused are 0, and its children. */
@@ -126,36 +157,42 @@ INLINE uint64_t unwind_search(const struct unwind_node *node, uint64_t offset)
     return row;
 }
 
-/* The number of the present frame's rule, or why it has none. */
-ROUTINE uint64_t unwind_find_rule(uint64_t place)
+INLINE volatile uint64_t *memory_of(uint64_t question)
 {
-    struct unwind_work *work = work_at(place);
-    struct unwind_mapping *mapping = current_mapping(work);
-    uint64_t offset = unwind_address(&work->request.walk) - mapping->start + mapping->file_offset;
-    if (!mapping->file.levels || offset >= UINT32_MAX)
-        return mapping->uniform_rule;
+    return &unwind_shared()
+                ->remembered[masked(question * HASH_MULTIPLIER >> 40, UNWIND_REMEMBERED - 1)];
+}
 
-    /* Searching misses the cache a dozen times, and the same callers come again and again. */
-    uint64_t question = (uint64_t)mapping->file.table << 32 | offset;
-    volatile uint64_t *memory = &unwind_shared()->remembered[masked(
-        question * UINT64_C(0x9e3779b97f4a7c15) >> 40, UNWIND_REMEMBERED - 1)];
-    uint64_t answer = *memory;
-    if (answer >> 16 == question)
-        return (uint16_t)answer;
-
-    struct unwind_node_key key = {mapping->file.table, mapping->file.levels - 1, 0};
+/* `question` is a table's number above an offset in its file. */
+ROUTINE uint64_t unwind_search_table(uint64_t question, uint64_t levels)
+{
+    struct unwind_node_key key = {question >> 32, levels - 1, 0};
     for (int level = 0; level < UNWIND_MOST_LEVELS; level++) {
         const struct unwind_node *node = bpf_map_lookup_elem(LINKED(void *, UNWIND_NODES), &key);
         if (!node)
             break;
-        uint64_t row = unwind_search(node, offset);
+        uint64_t row = unwind_search(node, (uint32_t)question);
         if (key.level-- == 0) {
-            *memory = question << 16 | node->rules[row];
+            *memory_of(question) = question << 16 | node->rules[row];
             return node->rules[row];
         }
         key.number = key.number * UNWIND_NODE_ROWS + row;
     }
     return UNWIND_RULE_UNKNOWN;
+}
+
+/* The number of the present frame's rule, or why it has none. */
+INLINE uint64_t unwind_find_rule(struct unwind_work *work)
+{
+    struct unwind_mapping *mapping = current_mapping(work);
+    uint64_t offset = unwind_address(&work->request.walk) - mapping->start + mapping->file_offset;
+    if (!mapping->file.levels || offset >= UINT32_MAX)
+        return mapping->uniform_rule;
+    /* Searching misses the cache a dozen times, and the same callers come again and again. */
+    uint64_t question = (uint64_t)mapping->file.table << 32 | offset;
+    uint64_t answer = *memory_of(question);
+    return answer >> 16 == question ? (uint16_t)answer
+                                    : unwind_search_table(question, mapping->file.levels);
 }
 
 /*
@@ -237,9 +274,8 @@ ROUTINE uint64_t unwind_defer(uint64_t place, uint64_t stack_area)
     return request->ticket | FRAME_DEFERRED;
 }
 
-ROUTINE uint64_t unwind_follow_rule(uint64_t place, uint64_t number)
+INLINE uint64_t unwind_follow_rule(struct unwind_request *request, uint64_t number)
 {
-    struct unwind_request *request = &work_at(place)->request;
     return unwind_take_frame(&request->walk,
                              &unwind_shared()->rules[masked(number, UNWIND_MOST_RULES - 1)],
                              request->room == 1);
@@ -255,14 +291,18 @@ static long unwind_add_frame(uint32_t index, const uint64_t *context)
     if (walk->registers[UNWIND_PC] - work->probe_page < CONSTANT(UNWIND_PAGE_SIZE))
         walk->registers[UNWIND_PC] = unwind_undo_probe(place);
     uint64_t address = unwind_address(walk);
-    if (!unwind_recall_mapping(place, address)) {
+    const struct unwind_mapping *last = current_mapping(work);
+    if (address - last->start >= last->size && !unwind_recall_mapping(place, address)) {
         uint64_t rule = unwind_find_table(place, unwind_find_area(place, address));
         current_mapping(work)->uniform_rule = rule;
+        /* A table may come later. */
+        if (!current_mapping(work)->file.levels && rule != UNWIND_RULE_FRAME_POINTER)
+            work->space.mm = 0;
     }
 
-    uint64_t rule = unwind_find_rule(place), frame = FRAME_CUT;
+    uint64_t rule = unwind_find_rule(work), frame = FRAME_CUT;
     if (rule < UNWIND_MOST_RULES)
-        frame = unwind_follow_rule(place, rule);
+        frame = unwind_follow_rule(&work->request, rule);
     else if (rule == RULE_NOT_LOADED)
         frame = unwind_defer(place, unwind_find_area(place, walk->registers[UNWIND_SP]));
     *(uint64_t *)at(work->next_frame) = frame;
@@ -277,6 +317,27 @@ INLINE bool is_32_bit(uint64_t mode)
 }
 
 /*
+ * Since Linux 6.4 an address space counts the changes to its mappings. Its own address is used
+ * again, so the process's start and the number of its execs tell the rest.
+ */
+INLINE void unwind_check_mappings(struct unwind_work *work, const void *task, const void *mm)
+{
+    const void *leader = MEMBER(const void *, task, TASK_LEADER);
+    uint64_t address = *(volatile uint64_t *)&work->mm;
+    struct unwind_space space = {
+        CONSTANT(UNWIND_MM_CHANGES) ? address : 0,
+        leader ? MEMBER(uint64_t, leader, TASK_STARTED) : 0,
+        MEMBER(uint64_t, task, TASK_EXECS),
+        CONSTANT(UNWIND_MM_CHANGES) ? MEMBER(uint32_t, mm, MM_CHANGES) : 0,
+    };
+    if ((work->space.mm ^ address) | (work->space.process_started ^ space.process_started) |
+        (work->space.execs ^ space.execs) | (work->space.changes ^ space.changes)) {
+        work->space = space;
+        work->found = work->current = work->mappings[0].size = 0;
+    }
+}
+
+/*
  * Writes at most `depth` frames at `out`, and returns their number. `place` has room for a struct
  * unwind_work. The registers are those with which the thread last left user mode.
  */
@@ -284,22 +345,28 @@ ROUTINE uint64_t unwind_user_stack(uint64_t place, uint64_t out, uint64_t depth,
 {
     struct unwind_work *work = work_at(place);
     struct unwind_walk *walk = &work->request.walk;
-    work->mm = FIELD(bpf_get_current_task(), TASK_MM);
-    bpf_probe_read_kernel(walk->registers, UNWIND_REGISTERS * sizeof(uint64_t),
-                          (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-    if (!work->mm || !walk->registers[UNWIND_PC] || !depth)
+    struct task_struct *task = bpf_get_current_task_btf();
+    const void *mm = MEMBER(const void *, task, TASK_MM);
+    const uint64_t *registers = (uint64_t *)bpf_task_pt_regs(task);
+    if (!mm || !registers[UNWIND_PC] || !depth)
         return 0;
+#pragma unroll
+    for (int i = 0; i < UNWIND_REGISTERS; i++)
+        walk->registers[i] = registers[i];
+    *(const void *volatile *)&work->mm = mm; /* it comes back as a number */
     if (is_32_bit(walk->registers[UNWIND_MODE])) {
         *(uint64_t *)at(out) = FRAME_ADDRESS(walk->registers[UNWIND_PC]) | FRAME_EXACT | FRAME_CUT;
         return 1;
     }
     unwind_begin(walk, CONSTANT(UNWIND_ADDRESS_MASK));
-    uint64_t probes = CONSTANT(UNWIND_MM_PROBES) ? FIELD(work->mm, MM_PROBES) : 0;
+    unwind_check_mappings(work, task, mm);
+    uint64_t probes = CONSTANT(UNWIND_MM_PROBES) ? MEMBER(uint64_t, mm, MM_PROBES) : 0;
     work->probe_page = probes ? FIELD(probes, PROBES_PAGE) : 0;
     work->request.pid = pid;
     work->request.room = depth;
     work->next_frame = out;
-    work->found = work->probed_call = 0;
+    work->place = place;
+    work->window_reach = work->probed_call = 0;
     REPEAT(depth, unwind_add_frame, place);
     return depth - work->request.room;
 }

@@ -7,7 +7,8 @@ enum {
     UNWIND_MOST_RULES = 32768,
     UNWIND_NODE_ROWS = 256,
     UNWIND_MOST_LEVELS = 3,
-    UNWIND_MAPPINGS = 4,
+    UNWIND_MAPPINGS = 8,
+    UNWIND_WINDOW = 512,
     UNWIND_REMEMBERED = 8192,
     UNWIND_PIECE = 2048,
     UNWIND_MOST_PIECES = 32,
@@ -72,17 +73,29 @@ struct unwind_mapping {
     uint64_t uniform_rule; /* for all of it, if it has no table */
 };
 
-/* A firing's working memory. */
+/* Tells one state of one address space from all others. */
+struct unwind_space {
+    uint64_t mm, process_started, execs, changes;
+};
+
+/* A firing's working memory. It starts as zeros, and serves one firing after another. */
 struct unwind_work {
     struct unwind_request request;
+    uint64_t place;      /* its own offset in the state */
     uint64_t next_frame; /* an offset in the state */
     uint64_t mm;
     uint64_t probe_page; /* where uprobes keep their code in this process, or 0 */
     uint64_t probed_call;
 
-    /* A stack goes back and forth between a few files, and finding one takes many reads. */
+    /* Finding a mapping takes many reads, so they are kept while the address space stays as it is.
+     */
+    struct unwind_space space; /* its `mm` is 0 if they are not to be kept */
     struct unwind_mapping mappings[UNWIND_MAPPINGS];
     uint64_t found, current; /* how many so far, and which holds the present frame */
 
     uint64_t tree_node[32];
+
+    /* A copy of part of the stack: reading it costs about as much as reading one word. */
+    uint64_t window_start, window_reach; /* a word may start less than the reach from the start */
+    uint8_t window[UNWIND_WINDOW + sizeof(uint64_t)];
 };
