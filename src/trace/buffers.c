@@ -11,7 +11,8 @@ enum {
     FILLS_PER_SECOND = 4,
     SMALLEST_BUFFER = 64 << 10,
     LARGEST_RECORD_BUFFER = 16 << 20,
-    LARGEST_AGGREGATION_HALF = 8 << 20,
+    /* Some 245,000 short keys, which can come in a tenth of a second: one long printa(). */
+    LARGEST_AGGREGATION_HALF = 16 << 20,
     DEFAULT_ARRAY_MEMORY = 16 << 20,
     FEWEST_ARRAY_ELEMENTS = 1 << 16,
     MOST_ARRAY_ELEMENTS = 1 << 18,

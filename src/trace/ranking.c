@@ -20,12 +20,36 @@ static int compare_data(const struct datum *a, const struct datum *b)
     return order ? order : COMPARE(a->length, b->length);
 }
 
+static guint first_key(const struct ordering *ordering, guint count)
+{
+    return ordering->options->aggsortkeypos < count ? ordering->options->aggsortkeypos : 0;
+}
+
+/* Rows lie all over the heap, so a sort that visits them for each comparison misses the cache. */
+static void find_leads(const struct ordering *ordering, struct ranked *ranked)
+{
+    guint count = ordering->tables[0]->aggregation->keys->len;
+    row_keys(ordering->tables[0], ranked->row, ordering->these);
+    for (guint i = 0; i < MIN(count, RANKED_LEADS); i++) {
+        const struct datum *key = &ordering->these[(first_key(ordering, count) + i) % count];
+        if (!type_is_scalar(key->type)) {
+            memcpy(&ranked->leads[i], key->bytes, MIN(key->length, WORD));
+            ranked->leads[i] = GUINT64_FROM_BE(ranked->leads[i]);
+            return;
+        }
+        ranked->leads[i] = (uint64_t)key->number ^ (uint64_t)key->type->is_signed << 63;
+    }
+}
+
 static int compare_keys(const struct ordering *ordering, const struct ranked *a,
                         const struct ranked *b)
 {
+    for (int i = 0; i < RANKED_LEADS; i++)
+        if (a->leads[i] != b->leads[i])
+            return COMPARE(a->leads[i], b->leads[i]);
     const struct table *table = ordering->tables[0];
     guint count = table->aggregation->keys->len;
-    guint first = ordering->options->aggsortkeypos < count ? ordering->options->aggsortkeypos : 0;
+    guint first = first_key(ordering, count);
     row_keys(table, a->row, ordering->these);
     row_keys(table, b->row, ordering->those);
     int order = 0;
@@ -99,8 +123,11 @@ GArray *rank_rows(struct table *const *tables, unsigned count, const struct opti
             if (is_in_any(tables, i, row))
                 continue;
             struct ranked each = {
-                row_rank(sorting, sorting == tables[i] ? row : table_find(sorting, row)), row,
-                tables[i]};
+                row_rank(sorting, sorting == tables[i] ? row : table_find(sorting, row)),
+                row,
+                tables[i],
+                {0}};
+            find_leads(&ordering, &each);
             g_array_append_val(ranked, each);
         }
     }

@@ -4,11 +4,14 @@
 #include "lang/options.h"
 #include "trace/table.h"
 
+enum { RANKED_LEADS = 2 };
+
 /* A key that at least one of several tables has. */
 struct ranked {
     long double rank;
     const struct row *row; /* of the first table that has it */
     const struct table *table;
+    uint64_t leads[RANKED_LEADS]; /* where two rows' differ, they order the keys */
 };
 
 /* Every key of the tables, once, in the order to print them. An array of struct ranked. */
