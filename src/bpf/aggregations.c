@@ -2,7 +2,7 @@
 #include "bpf/buckets.h"
 #include "bpf/runtime.h"
 
-enum { LONGEST_CHAIN = 6, BLOCK_WORDS = KEY_BLOCK / 8, WAKE_CONSUMER = 2 };
+enum { LONGEST_CHAIN = 6, BLOCKS_PER_STEP = 4, BLOCK_WORDS = KEY_BLOCK / 8, WAKE_CONSUMER = 2 };
 
 INLINE void *aggregated_at(uint64_t offset)
 {
@@ -12,7 +12,7 @@ INLINE void *aggregated_at(uint64_t offset)
 INLINE uint64_t hash_block(uint64_t hash, const uint64_t *words)
 {
     for (int i = 0; i < BLOCK_WORDS; i++) {
-        hash = (hash ^ words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+        hash = (hash ^ words[i]) * HASH_MULTIPLIER;
         hash ^= hash >> 32;
     }
     return hash;
@@ -78,7 +78,7 @@ ROUTINE uint64_t aggregation_add_entry(uint64_t self, uint64_t half, uint64_t ha
 ROUTINE uint64_t aggregation_find_short(uint64_t self, uint64_t key, uint64_t value_size)
 {
     const uint64_t *words = at(key);
-    uint64_t half = control()->aggregation_half;
+    uint64_t half = control()->aggregation_round & 1;
     uint64_t hash = hash_block(self, words);
     uint64_t offset = find_entry(self, half, hash);
     if (offset && !block_difference(words, aggregated_at(offset + KEY_OFFSET)))
@@ -86,19 +86,37 @@ ROUTINE uint64_t aggregation_find_short(uint64_t self, uint64_t key, uint64_t va
     return aggregation_add_entry(self, half, hash, key, value_size);
 }
 
-static long hash_next(uint32_t index, const uint64_t *self)
+/*
+ * A call costs as much as several blocks, so each step takes a few, and the first step is inline.
+ * They return whether the key is at its end.
+ */
+static __attribute__((always_inline)) long hash_next(uint32_t index, const uint64_t *self)
 {
+    (void)index;
     struct loop *loop = loop_of(*self);
-    loop->result = hash_block(loop->result, at(loop->first + (uint64_t)index * KEY_BLOCK));
+    const uint64_t *words = at(loop->first + loop->position);
+#pragma nounroll
+    for (int i = 0; i < BLOCKS_PER_STEP; i++, words += BLOCK_WORDS) {
+        loop->result = hash_block(loop->result, words);
+        if ((loop->position += KEY_BLOCK) >= loop->length)
+            return true;
+    }
     return false;
 }
 
-static long compare_next(uint32_t index, const uint64_t *self)
+static __attribute__((always_inline)) long compare_next(uint32_t index, const uint64_t *self)
 {
+    (void)index;
     struct loop *loop = loop_of(*self);
-    uint64_t done = (uint64_t)index * KEY_BLOCK;
-    loop->result = block_difference(at(loop->first + done), aggregated_at(loop->second + done));
-    return loop->result != 0;
+    const uint64_t *these = at(loop->first + loop->position);
+    const uint64_t *those = aggregated_at(loop->second + loop->position);
+#pragma nounroll
+    for (int i = 0; i < BLOCKS_PER_STEP; i++, these += BLOCK_WORDS, those += BLOCK_WORDS) {
+        loop->result |= block_difference(these, those);
+        if ((loop->position += KEY_BLOCK) >= loop->length)
+            return true;
+    }
+    return false;
 }
 
 /* The same for any key, which this pads to whole blocks. */
@@ -109,15 +127,20 @@ ROUTINE uint64_t aggregation_find(uint64_t self, uint64_t key, uint64_t end, uin
     __builtin_memset((uint64_t *)aligned_at(end), 0, KEY_BLOCK);
     ((uint32_t *)at(key))[1] = blocks * KEY_BLOCK;
     loop->first = key;
+    loop->length = blocks * KEY_BLOCK;
+    loop->position = 0;
     loop->result = self;
-    REPEAT(blocks, hash_next, self);
+    if (!hash_next(0, &self))
+        REPEAT(blocks, hash_next, self);
 
     uint64_t hash = loop->result;
-    uint64_t half = control()->aggregation_half;
+    uint64_t half = control()->aggregation_round & 1;
     uint64_t offset = find_entry(self, half, hash);
     if (offset) {
         loop->second = offset + KEY_OFFSET;
-        REPEAT(blocks, compare_next, self);
+        loop->position = loop->result = 0;
+        if (!compare_next(0, &self))
+            REPEAT(blocks, compare_next, self);
         if (!loop->result)
             return loop->second + blocks * KEY_BLOCK;
     }

@@ -38,6 +38,17 @@ ROUTINE uint64_t is_ordinary_code(uint64_t address, uint64_t bounds, uint64_t co
     return passed & 1;
 }
 
+/* The same few frames come first every time. A word before the bounds holds each recent answer. */
+INLINE bool recall_is_ordinary(uint64_t address, uint64_t bounds, uint64_t count)
+{
+    uint64_t cell = (address * HASH_MULTIPLIER >> 32) % CODE_ANSWERS;
+    volatile uint64_t *memory = aligned_at(bounds - (cell + 1) * WORD);
+    uint64_t answer = *memory;
+    if ((answer ^ address << 1) > 1)
+        *memory = answer = address << 1 | is_ordinary_code(address, bounds, count);
+    return answer & 1;
+}
+
 INLINE uint64_t drop_frames(uint64_t stack, uint64_t count)
 {
     struct stack_buffer *buffer = at(stack);
@@ -53,7 +64,7 @@ ROUTINE uint64_t stack_start_at_probe(uint64_t stack, uint64_t bounds, uint64_t 
     uint64_t depth = ((struct stack_buffer *)at(stack))->depth;
     uint64_t first = 1;
     while (first < TRACING_FRAMES && first < depth &&
-           !is_ordinary_code(*frame_at(stack, first) - 1, bounds, count))
+           !recall_is_ordinary(*frame_at(stack, first) - 1, bounds, count))
         first++;
     if (function) {
         first -= first == depth || *frame_at(stack, first) - function > PATCH_REACH;

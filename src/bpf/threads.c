@@ -4,9 +4,10 @@
  */
 #include "bpf/runtime.h"
 
+/* codegen/gen_variable.c looks in this cell too. */
 INLINE uint64_t first_cell(uint64_t task)
 {
-    return task * UINT64_C(0x9e3779b97f4a7c15) >> 32 & CONSTANT(THREAD_MASK);
+    return task * HASH_MULTIPLIER >> 32 & CONSTANT(THREAD_MASK);
 }
 
 INLINE uint64_t *owners_from(uint64_t cell)

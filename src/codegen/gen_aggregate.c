@@ -45,6 +45,11 @@ static struct operand gen_weight(struct generator *g, const struct aggregation *
     return ir_load(g->ir, g->arguments, ARGUMENT_PERIODS * WORD, WORD);
 }
 
+static struct operand aggregated_at(struct ir *ir, struct operand offset)
+{
+    return ir_masked_pointer(ir, LINKED("AGGREGATIONS"), offset, LINKED("AGGREGATIONS_MASK"));
+}
+
 static void gen_update(struct generator *g, const struct aggregation *aggregation,
                        struct operand entry, struct operand amount)
 {
@@ -56,21 +61,52 @@ static void gen_update(struct generator *g, const struct aggregation *aggregatio
     } else if (aggregation_has_moments(aggregation)) {
         ir_call(ir, "aggregation_moments", entry, amount, gen_weight(g, aggregation));
     } else {
-        struct operand sum =
-            ir_masked_pointer(ir, LINKED("AGGREGATIONS"), entry, LINKED("AGGREGATIONS_MASK"));
+        struct operand sum = aggregated_at(ir, entry);
         amount = ir_compute(ir, BPF_MUL, amount, gen_weight(g, aggregation));
         ir_set(ir, sum, ir_compute(ir, BPF_ADD, ir_get(ir, sum), amount));
     }
 }
 
-static struct operand gen_entry(struct generator *g, struct spot key, struct spot end,
-                                uint32_t size)
+static struct operand find_short(struct generator *g, struct spot key, struct spot end,
+                                 uint32_t size)
 {
-    if (end.region == REGION_SLOT && end.offset - key.offset <= KEY_BLOCK) {
-        spot_zero(g, end, key.offset + KEY_BLOCK - end.offset);
-        return ir_call(g->ir, "aggregation_find_short", gen_self(g), spot_offset(g, key),
-                       NUMBER(size));
-    }
+    spot_zero(g, end, key.offset + KEY_BLOCK - end.offset);
+    return ir_call(g->ir, "aggregation_find_short", gen_self(g), spot_offset(g, key), NUMBER(size));
+}
+
+/*
+ * A statement mostly has the key that it had last. The first word of a key names the statement, and
+ * is not found before the value that stands in for a dropped one, so each drop is still counted.
+ */
+static struct operand find_recent(struct generator *g, struct spot key, struct spot end,
+                                  uint32_t size, uint64_t action)
+{
+    struct ir *ir = g->ir;
+    unsigned differs = ir_label(ir), found = ir_label(ir);
+    struct operand last_round = SLOT_FIELD(recent[action % RECENT_ENTRIES].round);
+    struct operand last_value = SLOT_FIELD(recent[action % RECENT_ENTRIES].value);
+    struct operand round = ir_get(ir, CONTROL_FIELD(aggregation_round));
+    struct operand value = ir_get(ir, last_value);
+    ir_jump_if(ir, BPF_JNE, ir_get(ir, last_round), round, differs);
+    struct operand last_key = aggregated_at(ir, ir_compute(ir, BPF_SUB, value, NUMBER(KEY_BLOCK)));
+    for (int32_t done = 0; done < end.offset - key.offset; done += WORD)
+        ir_jump_if(ir, BPF_JNE, ir_load(ir, last_key, done, WORD),
+                   ir_get(ir, spot_pointer(g, spot_plus(key, done))), differs);
+    ir_jump(ir, found);
+    ir_place(ir, differs);
+    ir_set(ir, last_round, round);
+    ir_move(ir, value, find_short(g, key, end, size));
+    ir_set(ir, last_value, value);
+    ir_place(ir, found);
+    return value;
+}
+
+static struct operand gen_entry(struct generator *g, struct spot key, struct spot end,
+                                uint32_t size, uint64_t action)
+{
+    if (end.region == REGION_SLOT && end.offset - key.offset <= KEY_BLOCK)
+        return g->inlines_hits ? find_recent(g, key, end, size, action)
+                               : find_short(g, key, end, size);
     return ir_call(g->ir, "aggregation_find", gen_self(g), spot_offset(g, key), spot_offset(g, end),
                    NUMBER(size));
 }
@@ -98,7 +134,7 @@ void gen_aggregate(struct generator *g, const struct node *node)
     spot_set_word(g, key, NUMBER((uint64_t)KEY_BLOCK << 32 | action));
 
     uint32_t size = aggregation_value_size(aggregation);
-    gen_update(g, aggregation, gen_entry(g, key, tuple.next, size), amount);
+    gen_update(g, aggregation, gen_entry(g, key, tuple.next, size, action), amount);
     uint32_t entry_size = round_up(KEY_OFFSET + round_up(tuple.size, KEY_BLOCK) + size, CACHE_LINE);
     g->aggregation_size += entry_size;
     g->new_key_size += is_repeating ? 0 : entry_size;

@@ -149,6 +149,7 @@ static void gen_clauses(struct generator *g, GPtrArray *clauses, GHashTable *col
             ir_jump_if(g->ir, BPF_JEQ, ir_load(g->ir, row, (int32_t)column, 1), NUMBER(0),
                        g->clause_end);
         }
+        g->has_looked_for_thread = false;
         gen_clause(g, clause);
         ir_place(g->ir, g->clause_end);
         may_have_exited = clause_calls(clause, FUNCTION_EXIT) || (g->fault && error_may_exit);
@@ -239,6 +240,7 @@ static void gen_firing(struct generator *g, struct site *site, unsigned ignore)
     guint only_index = 0;
     g->probe = only_probe(site, &only_index);
     g->takes_stacks_late = usage.node_count <= MOST_NODES_WITH_CONTEXT;
+    g->inlines_hits = g->takes_stacks_late && site->rate >= SITE_UNLIMITED_RATE;
     struct rows rows = g->probe ? (struct rows){0} : write_rows(g->image, site, clauses);
     site->first_row = rows.start;
     site->row_size = rows.size;

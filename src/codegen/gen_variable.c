@@ -12,6 +12,25 @@ static bool is_dynamic(const struct variable *variable)
     return variable->keys || variable->scope == SCOPE_THREAD;
 }
 
+/* Nearly every thread with a block has it in the first cell that bpf/threads.c would try. */
+static void try_first_cell(struct ir *ir, struct operand block, unsigned found)
+{
+    unsigned elsewhere = ir_label(ir);
+    struct operand task = ir_helper(ir, get_current_task, NO_OPERAND);
+    struct operand hash = ir_compute(ir, BPF_MUL, task, NUMBER(HASH_MULTIPLIER));
+    struct operand cell =
+        ir_compute(ir, BPF_AND, ir_compute(ir, BPF_RSH, hash, NUMBER(32)), LINKED("THREAD_MASK"));
+    struct operand owner = ir_compute(ir, BPF_ADD, ir_compute(ir, BPF_MUL, cell, NUMBER(WORD)),
+                                      LINKED("THREAD_OWNERS"));
+    ir_jump_if(ir, BPF_JNE, ir_get(ir, ir_state_pointer(ir, owner, true)), task, elsewhere);
+    ir_move(ir, block,
+            ir_compute(ir, BPF_ADD, ir_compute(ir, BPF_MUL, cell, LINKED("THREAD_SIZE")),
+                       LINKED("THREAD_BLOCKS")));
+    ir_set(ir, SLOT_FIELD(thread), block);
+    ir_jump(ir, found);
+    ir_place(ir, elsewhere);
+}
+
 /* `creates` is NO_OPERAND to read; else a thread without a block gets one, unless it is zero. */
 struct spot gen_thread_block(struct generator *g, struct operand creates)
 {
@@ -19,6 +38,9 @@ struct spot gen_thread_block(struct generator *g, struct operand creates)
     unsigned known = ir_label(ir);
     struct operand block = ir_get(ir, SLOT_FIELD(thread));
     ir_jump_if(ir, BPF_JNE, block, NUMBER(0), known);
+    if (g->inlines_hits && !g->has_looked_for_thread)
+        try_first_cell(ir, block, known);
+    g->has_looked_for_thread = true;
     const char *routine = creates.kind == OPERAND_NONE ? "thread_to_read" : "thread_to_write";
     ir_move(ir, block, ir_call(ir, routine, gen_self(g), creates));
     ir_place(ir, known);

@@ -32,6 +32,8 @@ struct generator {
     const struct probe *probe; /* if there is only one; else the slot has its row */
     struct operand arguments;  /* in the slot */
     bool takes_stacks_late;    /* when first needed, while the context is still at hand */
+    bool inlines_hits;         /* a call costs ten nanoseconds, and this site is hot and short */
+    bool has_looked_for_thread;
 
     const struct clause *clause;
     unsigned clause_end;

@@ -84,7 +84,9 @@ static bool write_bounds(struct catalog *catalog, GError **error)
         return false;
     g_autoptr(GArray) bounds = find_bounds(symbols);
     catalog->code_bound_count = bounds->len;
-    catalog->code_bounds = image_reserve(catalog->image, (size_t)bounds->len * WORD);
+    catalog->code_bounds =
+        image_reserve(catalog->image, (size_t)(CODE_ANSWERS + bounds->len) * WORD) +
+        CODE_ANSWERS * WORD;
     memcpy(catalog->image->initial->data + catalog->code_bounds, bounds->data,
            (size_t)bounds->len * WORD);
     return true;

@@ -24,6 +24,7 @@ struct overflow {
     int index; /* in the sampler */
     enum event_mode mode;
     bool is_clock;
+    bool is_timed; /* for the governor, which has no say over ticks and software events */
     uint64_t periods_per_firing;
     /* On the stack. */
     struct operand began, weighed;
@@ -47,7 +48,8 @@ static struct operand select_firing(struct site *site, struct ir *ir, unsigned i
     struct operand reading = ir_stack(ir, sizeof(struct bpf_perf_event_value));
     overflow->began = ir_stack(ir, WORD);
     overflow->weighed = ir_stack(ir, WORD);
-    ir_set(ir, overflow->began, ir_helper(ir, ktime_get_ns, NO_OPERAND));
+    if (overflow->is_timed)
+        ir_set(ir, overflow->began, ir_helper(ir, ktime_get_ns, NO_OPERAND));
     ir_helper(ir, perf_prog_read_value, CONTEXT, reading,
               NUMBER(sizeof(struct bpf_perf_event_value)));
     struct operand counter =
@@ -126,7 +128,8 @@ static struct operand fetch_argument(struct site *site, struct ir *ir, struct op
 static struct operand leave_firing(struct site *site, struct ir *ir)
 {
     const struct overflow *overflow = site->data;
-    ir_call(ir, "sample_charge", cells_of(overflow), ir_get(ir, overflow->began));
+    if (overflow->is_timed)
+        ir_call(ir, "sample_charge", cells_of(overflow), ir_get(ir, overflow->began));
     return ir_compute(ir, BPF_AND, ir_get(ir, overflow->weighed), NUMBER(1));
 }
 
@@ -167,8 +170,13 @@ bool overflow_plan(struct catalog *catalog, struct probe *probe, struct event_sp
         .is_timer = periods_per_firing != 0,
     };
     struct overflow overflow = {
-        catalog,    -1,        spec.mode, event_kind(spec.event) == EVENT_CLOCK, periods_per_firing,
-        NO_OPERAND, NO_OPERAND};
+        .catalog = catalog,
+        .index = -1,
+        .mode = spec.mode,
+        .is_clock = event_kind(spec.event) == EVENT_CLOCK,
+        .is_timed = event_kind(spec.event) != EVENT_SOFTWARE && !request.is_timer,
+        .periods_per_firing = periods_per_firing,
+    };
     if (find_fields(catalog, usage.arguments, &request.fields, error))
         overflow.index = sampler_add(catalog->sampler, &request, error);
     if (overflow.index < 0) {

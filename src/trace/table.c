@@ -54,7 +54,7 @@ static guint hash_words(const char *bytes, size_t size)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < size; i += WORD) {
-        hash = (hash ^ *(const uint64_t *)(bytes + i)) * UINT64_C(0x9e3779b97f4a7c15);
+        hash = (hash ^ *(const uint64_t *)(bytes + i)) * HASH_MULTIPLIER;
         hash ^= hash >> 32;
     }
     return (guint)hash;

@@ -34,7 +34,7 @@ static size_t merge_entry(struct tables *tables, const struct aggregation_entry 
 
 static uint64_t bytes_in_use(const struct buffers *buffers)
 {
-    return buffers->control->aggregation_used[buffers->control->aggregation_half].bytes;
+    return buffers->control->aggregation_used[buffers->control->aggregation_round & 1].bytes;
 }
 
 void tables_gather(struct tables *tables)
@@ -42,8 +42,7 @@ void tables_gather(struct tables *tables)
     const struct buffers *buffers = tables->buffers;
     if (bytes_in_use(buffers) == 0)
         return;
-    uint64_t half = buffers->control->aggregation_half;
-    buffers->control->aggregation_half = !half;
+    uint64_t half = buffers->control->aggregation_round++ & 1;
     buffers_wait_for_firings(buffers);
 
     uint8_t *memory = buffers->aggregations + half * buffers->half_size;
