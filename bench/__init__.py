@@ -1,1 +1,1 @@
-"""Measures cpctrace beside bpftrace. Run it with `make bench` or bench/run."""
+"""Measures cpctrace beside its peers. Run it with `make bench` or bench/run."""

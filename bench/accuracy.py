@@ -2,12 +2,12 @@
 
 from statistics import median
 
-from .getppid_loop import ns_per_call, runs
+from .loops import loop, ns_per_call, runs
 from .results import print_table
 from .tracers import Case
 
 ROUNDS = 3
-MILLISECONDS = 1000
+MILLISECONDS = 500
 D_STACKS = " /pid == $target/ { @[execname, stack(), ustack()] = count(); }"
 BPFTRACE_STACKS = " /pid == cpid/ { @[comm, kstack, ustack] = count(); }"
 
@@ -33,9 +33,10 @@ CASES = (
 
 
 def report() -> None:
-    rows = [["", "cpctrace: count", "speed", "bpftrace: count", "speed"]]
+    rows = [["Probe", "cpctrace: count", "speed", "bpftrace: count", "speed"]]
+    target = loop("getppid", MILLISECONDS)
     for case, period_ns in CASES:
-        untraced, *traced = runs(case, MILLISECONDS, ROUNDS)
+        untraced, *traced = runs([target, *case.commands(target)], ROUNDS)
         row = [case.name]
         for samples in traced:
             share = median(sample.number("ticks") * period_ns / sample.number("cpu_ns")

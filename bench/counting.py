@@ -7,13 +7,13 @@ import subprocess
 import tempfile
 from statistics import median
 
-from .results import interleave, print_table, ratio
+from .results import interleave, print_table, share, timed
 from .startup import milliseconds
-from .tracers import CPCTRACE, Failure, run
+from .tracers import CPCTRACE, run
 
 EVENTS = ("page-faults", "context-switches", "cpu-migrations", "task-clock")
-SECONDS = 2
-HEADER = ["", "cpctrace", "perf stat", "ratio"]
+SECONDS = 1
+HEADER = ["Command", "cpctrace", "perf stat", "Of perf"]
 
 
 def ours(command: str, *arguments: str) -> list[str]:
@@ -26,13 +26,8 @@ def theirs(*arguments: str) -> list[str]:
 
 
 def cpu_milliseconds(command: list[str]) -> float:
-    """User and system time, with that of the child, which only sleeps."""
-    with subprocess.Popen(command) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-    if status:
-        raise Failure(f"{command[0]} failed")
-    return float(usage.ru_utime + usage.ru_stime) * 1000
+    """With that of the child, which only sleeps."""
+    return timed(command).cpu_seconds * 1000
 
 
 def perf_faults(*arguments: str) -> tuple[int, str]:
@@ -50,11 +45,12 @@ def compare_totals() -> None:
     cases = {"cputrack": (perf_faults(*workload)[0],
                           run([CPCTRACE.program, "cputrack", "-c", "page-faults", *workload])),
              "cpustat": perf_faults("-a", "sh", "-c", nested)}
-    rows = [[*HEADER[:3], "difference"]]
+    rows = [[*HEADER[:3], "Difference"]]
     for name, (reference, output) in cases.items():
         total = output.split()[-1]
-        rows.append([name, total, str(reference), f"{int(total) / reference - 1:+.2%}"])
-    print_table("Counting: page faults", rows)
+        rows.append([name, f"{int(total):,}", f"{reference:,}",
+                     f"{int(total) / reference - 1:+.2%}"])
+    print_table("Page faults counted", rows)
 
 
 def compare_costs(busy_pid: str) -> None:
@@ -69,12 +65,12 @@ def compare_costs(busy_pid: str) -> None:
                                      theirs("--per-thread", "-I10", limit, "-p", busy_pid)],
         "cputrack sleep": [ours("cputrack", "-T0.01", *sleep), theirs("-I10", *sleep)]}
     for title, measure, cases, rounds in (
-            ("Counting: start to exit, ms", milliseconds, starts, 15),
-            (f"Counting: CPU ms in {SECONDS} s, at 10 ms", cpu_milliseconds, intervals, 3)):
+            ("Start to exit, ms", milliseconds, starts, 15),
+            (f"CPU ms in {SECONDS} s, at an interval of 10 ms", cpu_milliseconds, intervals, 3)):
         rows = [HEADER]
         for name, commands in cases.items():
             first, second = (median(column) for column in interleave(measure, commands, rounds))
-            rows.append([name, f"{first:.1f}", f"{second:.1f}", ratio(second, first)])
+            rows.append([name, f"{first:.1f}", f"{second:.1f}", share(first, second)])
         print_table(f"{title} (median of {rounds})", rows)
 
 

@@ -1,6 +1,7 @@
 """The two tracers, and cases that say the same thing to both."""
 
 import dataclasses
+import re
 import shlex
 import subprocess
 from collections.abc import Sequence
@@ -38,11 +39,25 @@ class Case:
         return [CPCTRACE.command(self.d, target), BPFTRACE.command(self.bpftrace, target)]
 
 
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """What a target and its tracer printed."""
+
+    output: str
+
+    def number(self, name: str) -> int:
+        """The value of NAME=VALUE, or of bpftrace's @NAME: VALUE."""
+        if not (found := re.search(rf"\b{name}(?:=|: )(\d+)", self.output)):
+            raise Failure(f"no {name} in this output:\n{self.output}")
+        return int(found[1])
+
+
 def run(command: Sequence[str]) -> str:
     """The standard output of a command that must succeed."""
     try:
         # No timeout: with one, Python polls for the exit, which adds up to a millisecond.
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True,
+                              errors="replace")
     except OSError as error:
         raise Failure(error) from None
     if done.returncode != 0:
