@@ -1,9 +1,9 @@
 /* pidN:MODULE:FUNCTION:entry, :return and :OFFSET, on any function of a process. */
 #include <string.h>
 
+#include "providers/pid_names.h"
 #include "providers/pid_site.h"
 #include "symbols/flow.h"
-#include "symbols/function_name.h"
 
 #define IN(number) USER_VALUE(number, 0, false)
 
@@ -40,23 +40,6 @@ struct match {
     const char *failure; /* why there is no flow */
     const struct user_value *arguments;
 };
-
-/* A name of the form that the description uses, or NULL. Free with g_free. */
-static char *matching_name(const struct description *description, const struct symbol *symbol)
-{
-    if (!description_has_glob(description, PART_FUNCTION) &&
-        !function_name_may_be(symbol->name, description->parts[PART_FUNCTION]))
-        return NULL;
-    __attribute__((cleanup(function_name_clear))) struct function_name name =
-        function_name_of(symbol->name);
-    if (description_matches(description, PART_FUNCTION, name.readable) ||
-        description_matches(description, PART_FUNCTION, name.source))
-        return g_steal_pointer(&name.readable);
-    if (description_matches(description, PART_FUNCTION, symbol->name) ||
-        description_matches(description, PART_FUNCTION, name.original))
-        return g_strdup(symbol->name);
-    return NULL;
-}
 
 /* NULL if the probe has this function's places already. */
 static struct probe *offer(const struct search *search, const struct match *match, const char *name)
@@ -237,13 +220,23 @@ static bool take_entries(const struct search *search, const struct match *match)
     return has_any;
 }
 
+/* Every function has an entry and a return, so a list of those needs no decoding. */
+static bool needs_flow(const struct search *search, const struct symbol *symbol)
+{
+    const char *name = search->description->parts[PART_NAME];
+    return !search->catalog->is_listing || symbol->is_ifunc ||
+           !(g_str_equal(name, "entry") || g_str_equal(name, "return"));
+}
+
 static void offer_function(const struct search *search, const struct symbol *symbol,
                            const char *name)
 {
     g_autoptr(GError) failure = NULL;
     bool is_go = search->has_go && strchr(symbol->name, '.') && !strstr(symbol->name, ".abi0");
     struct match match = {symbol, name, .arguments = is_go ? go_arguments : c_arguments};
-    if (!flow_analyse(search->module->code, symbol, &match.flow, &failure))
+    if (!needs_flow(search, symbol))
+        match.failure = "it was not decoded";
+    else if (!flow_analyse(search->module->code, symbol, &match.flow, &failure))
         match.failure = arena_printf(search->catalog->arena, "%s", failure->message);
     if (take_entries(search, &match)) {
         offer_boundary(search, &match, false);
@@ -253,16 +246,14 @@ static void offer_function(const struct search *search, const struct symbol *sym
     flow_clear(&match.flow);
 }
 
-static void search_symbols(const struct search *search, bool are_ifuncs)
+static void search_symbols(const struct search *search, GPtrArray *symbols, bool are_ifuncs)
 {
-    size_t count;
-    const struct symbol *symbols = binary_functions(search->module->code->binary, &count);
-    for (size_t i = 0; i < count; i++) {
-        if (symbols[i].is_stub || symbols[i].is_ifunc != are_ifuncs)
+    FOR_EACH(const struct symbol, symbol, symbols) {
+        if (symbol->is_stub || symbol->is_ifunc != are_ifuncs)
             continue;
-        g_autofree char *name = matching_name(search->description, &symbols[i]);
-        if (name && g_hash_table_add(search->entries, GSIZE_TO_POINTER(symbols[i].address)))
-            offer_function(search, &symbols[i], name);
+        g_autofree char *name = function_matching_name(search->description, symbol);
+        if (name && g_hash_table_add(search->entries, GSIZE_TO_POINTER(symbol->address)))
+            offer_function(search, symbol, name);
     }
 }
 
@@ -271,8 +262,10 @@ static void search_module(struct search search)
 {
     g_autoptr(GHashTable) entries = search.entries = g_hash_table_new(NULL, NULL);
     search.has_go = code_reader_is_go(search.module->code);
-    search_symbols(&search, true);
-    search_symbols(&search, false);
+    g_autoptr(GPtrArray) symbols =
+        functions_to_try(search.catalog, search.module, search.description);
+    search_symbols(&search, symbols, true);
+    search_symbols(&search, symbols, false);
 }
 
 static bool provide(struct catalog *catalog, const struct description *description, GError **error)

@@ -13,6 +13,8 @@ struct user_module {
     GPtrArray *notes;    /* struct sdt_note, once they are read */
     GHashTable *claimed; /* see user_module_claim() */
     GPtrArray *places;   /* struct user_place, that are still to be attached */
+    unsigned searches_by_name;
+    GHashTable *by_name; /* see pid_names.c; NULL until there have been many of those */
 };
 
 struct user_process {

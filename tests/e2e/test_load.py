@@ -80,8 +80,8 @@ def test_statements_and_keys_that_take_turns_stay_apart(machine):
 @pytest.mark.parametrize("length", [20, 120, 250])
 def test_long_keys_that_differ_at_the_end_stay_apart(machine, length):
     stem = "k" * length
-    output = run_quietly(machine, f'{SEEK} {{ @[strjoin("{stem}", lltostr(arg1 % 3))] = count(); }}',
-                         *seeking(machine, 300))
+    script = f'{SEEK} {{ @[strjoin("{stem}", lltostr(arg1 % 3))] = count(); }}'
+    output = run_quietly(machine, script, *seeking(machine, 300))
     assert rows(output) == [[f"{stem}{n}", "100"] for n in range(3)]
 
 

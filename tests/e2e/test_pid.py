@@ -341,3 +341,16 @@ def test_instructions_and_time_of_a_loop_among_other_threads(guest):
     assert readings(result) == pytest.approx([10000000] * THREADS, abs=5)
     own, elapsed = readings(result, "own"), readings(result, "all")
     assert 10000000 <= min(own) and max(own) < 1.2 * min(own) and max(elapsed) > 2 * max(own)
+
+
+def test_a_script_that_names_many_functions_finds_each_form(host):
+    """After some fifty, names are found through an index."""
+    (host.scratch / "many.cc").write_text(
+        "namespace ns {" + "".join(f"template <class T> T f{n}(T x) {{ return x; }}"
+                                   for n in range(80))
+        + "} int main() {" + "".join(f"ns::f{n}(1); ns::f{n}(1L);" for n in range(80)) + "}")
+    host.run("g++", "-o", "many", "many.cc").check()
+    names = [f'pid$target:a.out:{name}:entry'
+             for name in (*(f"ns::f{n}" for n in range(79)), "_ZN2ns3f79IiEET_S1_", "main")]
+    result = host.trace(counting(",".join(names), '"all"'), "-q", "-c", "./many")
+    assert counts(result) == {"all": 2 * 79 + 2}
