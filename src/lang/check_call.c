@@ -3,7 +3,7 @@
 
 #include "lang/checker.h"
 
-enum { TRACEMEM_LIMIT = 1 << 16 };
+enum { TRACEMEM_LIMIT = 1 << 16, COUNTER_LIMIT = 256 };
 
 static struct node *check_argument(struct checker *checker, const struct function *function,
                                    unsigned index, char letter, struct node *argument)
@@ -165,6 +165,9 @@ static int64_t counter_index(struct program *program, struct node *event)
     FOR_EACH(struct node, known, program->counters)
         if (strcmp(known->text, event->text) == 0)
             return known_index;
+    if (program->counters->len == COUNTER_LIMIT)
+        program_fail(program, event->at, "D_LIMIT", "cpcread() is over the limit of %d events",
+                     COUNTER_LIMIT);
     g_ptr_array_add(program->counters, event);
     return program->counters->len - 1;
 }

@@ -226,7 +226,11 @@ static void read_macro(struct program *program, struct token *token, const char 
         return;
     if (g_ascii_isdigit(*digits)) {
         read_integer(token, digits, strlen(digits));
-        if (digits != value && token->kind == TOKEN_INTEGER) {
+        if (digits == value || token->kind != TOKEN_INTEGER)
+            return;
+        if ((uint64_t)token->value > (uint64_t)INT64_MAX + 1) {
+            invalid(token, "D_INT_OFLOW", "this integer does not fit in 64 bits");
+        } else {
             token->value = (int64_t)(0 - (uint64_t)token->value);
             token->type = token->value < INT32_MIN ? &type_long : &type_int;
         }

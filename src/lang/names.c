@@ -13,7 +13,7 @@ struct names *names_new(struct arena *arena)
     names->externs = arena_table(arena, g_str_hash, g_str_equal);
     names->aggregations = arena_table(arena, g_str_hash, g_str_equal);
     names->values = arena_table(arena, g_str_hash, g_str_equal);
-    names->translators = arena_list(arena);
+    names->translators = arena_table(arena, NULL, NULL);
     return names;
 }
 
@@ -80,13 +80,27 @@ const struct type *names_find_type(struct program *program, const char *name, bo
     return kernel_type_by_name(program->kernel, name);
 }
 
+static GPtrArray *translators_to(struct program *program, const struct type *output)
+{
+    GPtrArray *list = g_hash_table_lookup(program->names->translators, output->record);
+    if (!list) {
+        list = arena_list(program->arena);
+        g_hash_table_insert(program->names->translators, output->record, list);
+    }
+    return list;
+}
+
+void names_add_translator(struct program *program, struct translator *translator)
+{
+    g_ptr_array_add(translators_to(program, translator->output), translator);
+}
+
 const struct translator *names_find_translator(struct program *program, const struct type *output,
                                                const struct type *input)
 {
     const struct translator *converting = NULL;
-    FOR_EACH(struct translator, translator, program->names->translators) {
-        if (!type_equal(translator->output, output))
-            continue;
+    GPtrArray *translators = translators_to(program, output);
+    FOR_EACH(struct translator, translator, translators) {
         if (type_equal(translator->input.type, input))
             return translator;
         if (translator->input.type->kind == TYPE_INTEGER && input->kind == TYPE_INTEGER)

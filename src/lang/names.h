@@ -41,8 +41,8 @@ struct names {
     GHashTable *tags;                /* types, by "struct NAME" and the like */
     GHashTable *externs;             /* the types of kernel symbols */
     GHashTable *aggregations;
-    GHashTable *values; /* names that the parser has seen used as values */
-    GPtrArray *translators;
+    GHashTable *values;      /* names that the parser has seen used as values */
+    GHashTable *translators; /* a list for each struct record that they give */
     uint32_t library_loaded;
 };
 
@@ -64,6 +64,7 @@ const struct type *names_find_type(struct program *program, const char *name, bo
 
 const struct translator *names_find_translator(struct program *program, const struct type *output,
                                                const struct type *input);
+void names_add_translator(struct program *program, struct translator *translator);
 
 const char *names_suggest(struct program *program, enum scope scope, const char *name);
 

@@ -178,7 +178,7 @@ static void parse_translator(struct parser *parser)
         parse_translation(parser, translator);
     parser_expect(parser, "}");
     parser_expect(parser, ";");
-    g_ptr_array_add(program->names->translators, translator);
+    names_add_translator(program, translator);
 }
 
 void parse_declaration(struct parser *parser)

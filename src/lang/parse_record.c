@@ -17,8 +17,7 @@ static void parse_bit_size(struct parser *parser, struct member *member)
     member->bit_size = bits;
 }
 
-static void parse_member(struct parser *parser, const struct type *record, const struct type *base,
-                         GHashTable *names)
+static void parse_member(struct parser *parser, const struct type *record, const struct type *base)
 {
     struct program *program = parser->program;
     struct declarator declarator = parse_declarator(parser, base);
@@ -38,7 +37,8 @@ static void parse_member(struct parser *parser, const struct type *record, const
     else if (!type_is_complete(member->type))
         program_fail(program, declarator.at, "D_DECL_INCOMPLETE", "%s is not yet defined here",
                      type_name(program->arena, member->type));
-    else if (member->name && !g_hash_table_add(names, (char *)member->name))
+    else if (member->name &&
+             !g_hash_table_insert(record->record->by_name, (char *)member->name, member))
         program_fail(program, declarator.at, "D_UNKNOWN", "there is already a member '%s'",
                      member->name);
     if (program->error)
@@ -47,15 +47,19 @@ static void parse_member(struct parser *parser, const struct type *record, const
     if (type_size(record) > OBJECT_SIZE_LIMIT)
         program_fail(program, declarator.at, "D_DECL_ARRBIG", "%s is over the limit of %d bytes",
                      record->name, OBJECT_SIZE_LIMIT);
+    else if (record->record->part_count > PART_LIMIT)
+        program_fail(program, declarator.at, "D_LIMIT",
+                     "%s is over the limit of %d members, those of its members included",
+                     record->name, PART_LIMIT);
 }
 
 static void parse_members(struct parser *parser, const struct type *record)
 {
-    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    record->record->by_name = arena_table(parser->program->arena, g_str_hash, g_str_equal);
     while (!token_is(parser->token, "}") && !parser->program->error) {
         const struct type *base = parse_specifiers(parser, NULL);
         do
-            parse_member(parser, record, base, names);
+            parse_member(parser, record, base);
         while (parser_accept(parser, ","));
         parser_expect(parser, ";");
     }
@@ -93,7 +97,7 @@ static const struct type *find_tag(struct parser *parser, enum type_kind kind, s
         if (kernel)
             return kernel;
     }
-    if (known && is_definition && known->record->is_complete) {
+    if (known && is_definition && known->record->is_begun) {
         program_fail(program, tag.at, "D_DECL_TYPERED", "%s is already defined", known->name);
         return fresh;
     }
@@ -121,6 +125,7 @@ const struct type *parse_record(struct parser *parser)
     }
     if (!parser_accept(parser, "{"))
         return type;
+    type->record->is_begun = true;
     if (parser_nest(parser))
         (kind == TYPE_INTEGER ? parse_enumerators : parse_members)(parser, type);
     parser->nesting--;

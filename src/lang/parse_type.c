@@ -281,6 +281,9 @@ struct declarator parse_declarator(struct parser *parser, const struct type *typ
         declarator.type = parse_suffixes(parser, type, &declarator);
     }
     parser->nesting = nesting;
+    if (type_depth(declarator.type) > NESTING_LIMIT)
+        program_fail(parser->program, declarator.at, "D_LIMIT",
+                     "this type is nested deeper than the limit of %d levels", NESTING_LIMIT);
     return declarator;
 }
 

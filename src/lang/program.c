@@ -80,6 +80,7 @@ static void inherit(struct node *parent, const struct node *child)
 {
     if (child) {
         parent->depth = MAX(parent->depth, child->depth + 1);
+        parent->size += child->size;
         parent->has_effects |= child->has_effects;
     }
 }
@@ -87,6 +88,7 @@ static void inherit(struct node *parent, const struct node *child)
 struct node *program_node(struct program *program, struct node node)
 {
     node.depth = 0;
+    node.size = 1;
     node.has_effects = node.kind == NODE_ASSIGN;
     inherit(&node, node.condition);
     inherit(&node, node.left);
@@ -100,7 +102,7 @@ struct node *program_node(struct program *program, struct node node)
                      "this expression is over the limit of %d "
                      "operations in a chain; split it",
                      EXPRESSION_DEPTH_LIMIT);
-    if (++program->node_count > NODE_LIMIT)
+    if (++program->node_count > NODE_LIMIT || node.size > NODE_LIMIT)
         program_fail(program, node.at, "D_LIMIT",
                      "the script, with its inlines expanded, is over "
                      "the limit of %d operands and operators",

@@ -152,6 +152,7 @@ struct node {
     };
     const struct format *format; /* of printf and its like */
     unsigned depth;
+    uint64_t size; /* in nodes; one that is shared, as an inline's argument is, counts each time */
     bool is_postfix;
     bool has_effects;
 };

@@ -43,19 +43,26 @@ const struct type *type_integer(uint64_t size, bool is_signed)
     }
 }
 
+unsigned type_depth(const struct type *type)
+{
+    return type_is_record(type) ? type->record->depth : type->depth;
+}
+
 const struct type *type_pointer(struct arena *arena, const struct type *base)
 {
-    return keep(arena, (struct type){.kind = TYPE_POINTER, .base = base, .size = 8});
+    return keep(arena,
+                (struct type){TYPE_POINTER, .base = base, .size = 8, .depth = base->depth + 1});
 }
 
 const struct type *type_array(struct arena *arena, const struct type *base, uint64_t count)
 {
-    return keep(arena, (struct type){.kind = TYPE_ARRAY, .base = base, .count = count});
+    return keep(arena, (struct type){TYPE_ARRAY, .base = base, .count = count,
+                                     .depth = type_depth(base) + 1});
 }
 
 const struct type *type_function(struct arena *arena, const struct type *result)
 {
-    return keep(arena, (struct type){.kind = TYPE_FUNCTION, .base = result});
+    return keep(arena, (struct type){TYPE_FUNCTION, .base = result, .depth = result->depth + 1});
 }
 
 const struct type *type_alias(struct arena *arena, const struct type *type, const char *name)
@@ -95,6 +102,13 @@ static unsigned type_alignment(const struct type *type)
     return type->kind == TYPE_STRING ? 1 : MAX(type->size, 1);
 }
 
+static uint64_t count_parts(const struct type *type)
+{
+    if (type->kind == TYPE_ARRAY)
+        return count_parts(type->base);
+    return type_is_record(type) ? type->record->part_count : 0;
+}
+
 void type_add_member(const struct type *type, struct member *member)
 {
     struct record *record = type->record;
@@ -106,6 +120,8 @@ void type_add_member(const struct type *type, struct member *member)
     uint64_t bits = member->bit_size ? member->bit_size : type_size(member->type) * 8;
     record->bits = MAX(record->bits, member->bit_offset + bits);
     record->alignment = MAX(record->alignment, alignment);
+    record->depth = MAX(record->depth, type_depth(member->type) + 1);
+    record->part_count += 1 + count_parts(member->type);
     g_ptr_array_add(record->members, member);
 }
 
@@ -123,6 +139,12 @@ GPtrArray *type_members(const struct type *type)
 
 bool type_find_member(const struct type *type, const char *name, struct member *found)
 {
+    GHashTable *by_name = type->record->by_name;
+    const struct member *own = by_name ? g_hash_table_lookup(by_name, name) : NULL;
+    if (own) {
+        *found = *own;
+        return true;
+    }
     GPtrArray *members = type_members(type);
     FOR_EACH(struct member, member, members) {
         if (member->name && strcmp(member->name, name) == 0) {

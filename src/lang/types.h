@@ -6,7 +6,7 @@
 
 #include "base/arena.h"
 
-enum { OBJECT_SIZE_LIMIT = 1 << 30 };
+enum { OBJECT_SIZE_LIMIT = 1 << 30, PART_LIMIT = 100000 };
 
 enum type_kind {
     TYPE_VOID,
@@ -38,7 +38,11 @@ struct record {
     GPtrArray *members;
     uint64_t bits;
     unsigned alignment;
-    bool is_complete;
+    bool is_begun, is_complete;
+    /* Of a script's own struct or union. */
+    GHashTable *by_name;
+    unsigned depth;
+    uint64_t part_count; /* its members, their members and so on; an array counts as one element */
     /* Kernel types get their members on first use, or all of the kernel would be read. */
     void (*load_members)(struct record *record);
     void *loader;
@@ -52,6 +56,7 @@ struct type {
     struct record *record;
     uint64_t size;  /* read it with type_size() */
     uint64_t count; /* of an array; 0 if not known */
+    unsigned depth; /* read it with type_depth() */
     bool is_signed;
     bool is_bool;
     bool is_user; /* a stack or symbol of user space */
@@ -80,6 +85,10 @@ GPtrArray *type_members(const struct type *type);
 bool type_find_member(const struct type *type, const char *name, struct member *found);
 
 uint64_t type_size(const struct type *type);
+
+/* How many levels a walk through the type may go down. None follows a pointer into a record. */
+unsigned type_depth(const struct type *type);
+
 bool type_is_complete(const struct type *type);
 bool type_is_record(const struct type *type);
 bool type_is_scalar(const struct type *type);

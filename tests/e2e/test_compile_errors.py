@@ -54,12 +54,17 @@ def test_the_line_a_caret_and_a_suggestion(host):
     ("BEGIN { speculate(1); @ = count(); }", "D_AGG_SPEC", "speculate()"),
     ("int a[2]; BEGIN { a[2] = 1; }", "D_ARR_BOUNDS", "index 2"),
     ("struct s { int a; } struct t { int b; }; BEGIN { }", "D_DECL_COMBO", "is a ; missing"),
+    ("struct s { struct s { int a; }; }; BEGIN { }", "D_DECL_TYPERED", "already defined"),
     ("BEGIN { trace(args[0]); }", "D_ARGS_IDX", "dtrace:::BEGIN has no args[0]"),
     ("BEGIN { trace(curpsinfo->pr_size); }", "D_XLATE_NOCONV", "s.d:1:26"),
 ])
 def test_refusals(host, script, tag, text):
     message = refusal(host, script, "-xerrtags")
     assert f"[{tag}]" in message and text in message and "^" in message
+
+
+def test_a_negative_argument_must_fit(host):
+    assert "64 bits" in refusal(host, "BEGIN { trace($1); }", "--", str(-2**63 - 1))
 
 
 def test_preprocessed_scripts_keep_their_line_numbers(host):
@@ -71,6 +76,10 @@ DOUBLING = "inline int a0[int x] = x + x;" + "".join(
     f"inline int a{n + 1}[int x] = a{n}[a{n}[x]];" for n in range(7))
 
 
+def chain(first, link):
+    return first + "".join(link.format(n, n + 1) for n in range(300))
+
+
 @pytest.mark.parametrize("script, limit", [
     ("BEGIN { trace(" + "(" * 100000 + "1); }", "256 levels"),
     ("BEGIN { " + "if (1) {" * 100000, "256 levels"),
@@ -78,10 +87,19 @@ DOUBLING = "inline int a0[int x] = x + x;" + "".join(
     ("struct {" * 100000, "256 levels"),
     ("int " + "(*" * 100000 + "p;", "256 levels"),
     ("BEGIN { trace(" + "pid + " * 100000 + "1); }", "2000 operations"),
-    (DOUBLING + "BEGIN { trace(a7[pid]); }", "too long"),
+    (DOUBLING + "BEGIN { trace(a7[pid]); }", "1000000 operands"),
+    ("inline int f[int x] = x + x; BEGIN { trace(" + "f[" * 18 + "pid" + "]" * 18 + "); }",
+     "too long"),
     ("char a[2000000]; BEGIN { }", "1048576 bytes"),
     (" " * (17 << 20), "16 MiB"),
-], ids=range(9))
+    (chain("typedef int t0;", "typedef t{0} t{1}[1];"), "256 levels"),
+    (chain("typedef int t0;", "typedef t{0} *t{1};"), "256 levels"),
+    (chain("struct s0 { int m; };", "struct s{1} {{ struct s{0} m; }};"), "256 levels"),
+    (chain("union u0 { int m; };", "union u{1} {{ union u{0}; union u{0}; }};"), "100000 members"),
+    (chain("", 'BEGIN {{ cpcread("r{1}"); }}'), "256 events"),
+    ("inline string f[string s] = pid ? s : s; BEGIN { @[" + "f[" * 99 + '"a"' + "]" * 100 +
+     " = count(); }", "1000000 operands"),
+], ids=range(16))
 def test_input_past_a_limit(host, script, limit):
     message = refusal(host, script)
     assert limit in message and len(message) < 1000
