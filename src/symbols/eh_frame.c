@@ -8,9 +8,9 @@
 #include <elfutils/libdw.h>
 
 #include "symbols/elf_file.h"
+#include "symbols/plt.h"
 
 #define MOST_REMEMBERED 16
-#define LONGEST_PLT ((uint64_t)16 << 20)
 #define LARGEST_OFFSET ((1 << 23) - 1)
 
 /* Reading past the end gives zeros, and sets `is_bad`. */
@@ -39,6 +39,12 @@ struct machine {
     struct cursor code;
     struct state state, remembered[MOST_REMEMBERED];
     unsigned depth;
+};
+
+struct section {
+    const struct eh_frame_sink *sink;
+    uint64_t address_of_bytes; /* plus a pointer into the section: where that byte is loaded */
+    uint64_t stub_bytes_left;  /* stubs take two rows each, so they must really be in the file */
 };
 
 static uint64_t take_fixed(struct cursor *cursor, size_t size)
@@ -357,8 +363,9 @@ static uint64_t run_row(struct machine *machine)
 }
 
 static void emit_rows(const struct machine *machine, uint64_t start, uint64_t end,
-                      const struct eh_frame_sink *sink)
+                      struct section *section)
 {
+    const struct eh_frame_sink *sink = section->sink;
     const struct state *state = &machine->state;
     struct unwind_rule rule = state->rule;
     rule.kind = machine->common->is_signal ? UNWIND_SIGNAL : UNWIND_CALL;
@@ -369,7 +376,8 @@ static void emit_rows(const struct machine *machine, uint64_t start, uint64_t en
     }
     if (state->is_outermost) {
         rule = (struct unwind_rule){.kind = UNWIND_OUTERMOST};
-    } else if (state->plt_pushed_at && end - start <= LONGEST_PLT) {
+    } else if (state->plt_pushed_at && end - start <= section->stub_bytes_left) {
+        section->stub_bytes_left -= end - start;
         for (uint64_t address = start; address < end; address++) {
             if (address == start || address % 16 == 0 || address % 16 == state->plt_pushed_at) {
                 rule = unwind_rule_in_plt(address, state->plt_pushed_at);
@@ -383,10 +391,8 @@ static void emit_rows(const struct machine *machine, uint64_t start, uint64_t en
     sink->add_row(sink->data, start, &rule);
 }
 
-/* `address_of_bytes` plus a pointer into the section is the address at which that byte is loaded.
- */
 static void read_function(const struct common *common, const Dwarf_FDE *fde,
-                          uint64_t address_of_bytes, const struct eh_frame_sink *sink)
+                          struct section *section)
 {
     struct machine machine;
     machine.common = common;
@@ -396,18 +402,18 @@ static void read_function(const struct common *common, const Dwarf_FDE *fde,
 
     uint64_t start = take_encoded(&machine.code, common->address_encoding);
     if (common->address_encoding & DW_EH_PE_pcrel)
-        start += address_of_bytes + (uintptr_t)fde->start;
+        start += section->address_of_bytes + (uintptr_t)fde->start;
     uint64_t end = start + take_encoded(&machine.code, common->address_encoding);
     if (common->cie.augmentation[0] == 'z')
         take_block(&machine.code);
     if (machine.code.is_bad || start >= end)
         return;
 
-    sink->begin_function(sink->data, start, end);
+    section->sink->begin_function(section->sink->data, start, end);
     while (start < end) {
         uint64_t length = run_row(&machine);
         length = MIN(length, end - start);
-        emit_rows(&machine, start, start + length, sink);
+        emit_rows(&machine, start, start + length, section);
         start += length;
     }
 }
@@ -444,6 +450,16 @@ static struct common *read_common(const Dwarf_CIE *cie)
     return machine.code.is_bad ? NULL : g_steal_pointer(&common);
 }
 
+static uint64_t size_of_stubs(Elf *elf)
+{
+    uint64_t size = 0;
+    for (const char *const *name = plt_sections; *name; name++) {
+        const Elf_Data *code = elf_section_named(elf, *name, &(GElf_Shdr){0});
+        size += code ? code->d_size : 0;
+    }
+    return size;
+}
+
 void eh_frame_read(Elf *elf, const char *section, const struct eh_frame_sink *sink)
 {
     GElf_Shdr header;
@@ -452,6 +468,7 @@ void eh_frame_read(Elf *elf, const char *section, const struct eh_frame_sink *si
     if (!data)
         return;
     const unsigned char *ident = (const unsigned char *)elf_getident(elf, NULL);
+    struct section reading = {sink, header.sh_addr - (uintptr_t)data->d_buf, size_of_stubs(elf)};
     g_autoptr(GHashTable) commons = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Dwarf_CFI_Entry entry;
     for (Dwarf_Off offset = 0, next; dwarf_next_cfi(ident, data, is_eh, offset, &next, &entry) == 0;
@@ -463,6 +480,6 @@ void eh_frame_read(Elf *elf, const char *section, const struct eh_frame_sink *si
         const struct common *common =
             g_hash_table_lookup(commons, GSIZE_TO_POINTER(entry.fde.CIE_pointer));
         if (common)
-            read_function(common, &entry.fde, header.sh_addr - (uintptr_t)data->d_buf, sink);
+            read_function(common, &entry.fde, &reading);
     }
 }
