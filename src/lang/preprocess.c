@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/error.h"
+#include "os/trust.h"
 
 /* `linux` and `unix` stay usable as names, and system headers lose their GNU C. */
 static const char *const fixed_arguments[] = {
@@ -42,6 +42,23 @@ static int file_holding(const struct source *source, GError **error)
     return -1;
 }
 
+/* The preprocessor marks its entry into a file with the line `# 1 "PATH" 1`. */
+static bool check_included(const char *output, GError **error)
+{
+    for (const char *line = output; (line = strstr(line, "\n# 1 \"")); line++) {
+        const char *name = strchr(line, '"') + 1;
+        const char *end = memrchr(name, '"', strcspn(name, "\n"));
+        if (!end || !g_str_has_prefix(end, "\" 1"))
+            continue;
+        g_autofree char *escaped = g_strndup(name, end - name);
+        g_autofree char *path = g_strcompress(escaped);
+        bool is_clangs = g_str_equal(path, "<built-in>") || g_str_equal(path, "<command line>");
+        if (!is_clangs && !os_check_input(path, error))
+            return false;
+    }
+    return true;
+}
+
 struct source *preprocess(struct arena *arena, const struct source *source, GPtrArray *flags,
                           GError **error)
 {
@@ -67,6 +84,8 @@ struct source *preprocess(struct arena *arena, const struct source *source, GPtr
         g_prefix_error(error, "-C needs the C preprocessor, from the package cpp: ");
         return NULL;
     }
+    if (!check_included(output, error))
+        return NULL;
     if (status != 0) {
         g_autoptr(GString) message = g_string_new(g_strchomp(complaints));
         g_string_replace(message, "<stdin>", source->name, 0);

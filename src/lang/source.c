@@ -1,13 +1,12 @@
 #include "lang/source.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "base/text.h"
+#include "os/trust.h"
 
 enum { QUOTE_MARGIN = 60 };
 
@@ -61,9 +60,10 @@ struct source *source_new(struct arena *arena, const char *name, const char *tex
 struct source *source_read(struct arena *arena, const char *path, GError **error)
 {
     bool is_input = strcmp(path, "-") == 0;
-    int fd = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    int fd = is_input ? dup(STDIN_FILENO) : os_open_input(path, error);
     if (fd < 0) {
-        fail_errno(error, errno, "cannot open %s", path);
+        if (is_input)
+            fail_errno(error, errno, "cannot read standard input");
         return NULL;
     }
     g_autoptr(GString) text = g_string_new(NULL);

@@ -24,7 +24,7 @@ def test_wrong_usage(host, arguments, text):
 
 
 @pytest.mark.parametrize("arguments, text", [
-    (["-s", "missing.d"], "cannot open missing.d: No such file"),
+    (["-s", "missing.d"], "cannot read missing.d: No such file"),
     (["-s", "."], "cannot read .: Is a directory"),
     (["-s", "/bin/true"], "is not text"),
     (["-n", "BEGIN", "-c", "./missing"], "cannot run ./missing: No such file"),

@@ -188,3 +188,15 @@ def test_a_planted_library_is_not_taken_for_one_yet_to_be_loaded(host, shared):
     give_away(shared / "libplugin.so")
     refusal = host.trace(*listing)
     assert refusal.status == 1 and "may have been planted" in refusal.stderr
+
+
+def test_a_planted_script_or_header_is_not_run(host, shared):
+    (shared / "private/main.d").write_text('#include "hello.h"\n')
+    (shared / "hello.h").write_text(HELLO)
+    commands = [f"cpctrace -q {rest}" for rest in ("-s hello.h", "-Cs private/main.d")]
+    for command in commands:
+        assert host.shell(command).check().stdout.strip() == "hello"
+    give_away(shared / "hello.h")
+    for command in commands:
+        refusal = host.shell(command)
+        assert refusal.status == 1 and "'hello.h' belongs to another user" in refusal.stderr
