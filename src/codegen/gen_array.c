@@ -64,11 +64,16 @@ static void gen_update(struct generator *g, const struct node *element, struct s
     ir_call(g->ir, "array_note_failure", failure, NUMBER(-EEXIST));
 }
 
-struct spot gen_array_read(struct generator *g, const struct node *element, struct spot key)
+struct spot gen_array_room(struct generator *g, const struct node *element)
+{
+    return spot_temporary(g, map_of(g, element)->value_size);
+}
+
+struct spot gen_array_read(struct generator *g, const struct node *element, struct spot key,
+                           struct spot copy)
 {
     struct ir *ir = g->ir;
     uint32_t size = map_of(g, element)->value_size;
-    struct spot copy = spot_temporary(g, size);
     spot_zero(g, copy, size);
     struct operand found = gen_lookup(g, element, key);
     unsigned done = ir_label(ir);

@@ -60,9 +60,10 @@ static struct spot variable_spot(struct generator *g, const struct variable *var
 
 struct spot gen_variable(struct generator *g, const struct node *node)
 {
-    if (node->list)
-        return gen_array_read(g, node, gen_array_key(g, node));
-    return variable_spot(g, node->variable, NO_OPERAND);
+    if (!node->list)
+        return variable_spot(g, node->variable, NO_OPERAND);
+    struct spot key = gen_array_key(g, node);
+    return gen_array_read(g, node, key, gen_array_room(g, node));
 }
 
 struct operand gen_string_variable(struct generator *g, const struct node *node)
@@ -131,14 +132,17 @@ void gen_store(struct generator *g, struct spot spot, const struct node *target,
         spot_copy(g, spot, value.spot, type_size(target->type), source);
 }
 
-/* Where an assignment goes. An element of an associative array is changed in a copy. */
+/*
+ * Where an assignment goes. An element of an associative array is changed in a copy, which is taken
+ * last: a subscript or the right side may change another part of the same element.
+ */
 struct destination {
     const struct node *root;
     struct spot key, element, spot;
 };
 
 static struct destination open_destination(struct generator *g, const struct node *target,
-                                           struct operand creates, bool is_read)
+                                           struct operand creates)
 {
     struct destination to = {.root = root_of(target)};
     if (to.root->kind != NODE_VARIABLE) {
@@ -149,18 +153,27 @@ static struct destination open_destination(struct generator *g, const struct nod
         to.element = variable_spot(g, to.root->variable, creates);
     } else {
         to.key = gen_array_key(g, to.root);
-        to.element = is_read || target != to.root
-                         ? gen_array_read(g, to.root, to.key)
-                         : spot_temporary(g, variable_size(to.root->variable));
+        to.element = gen_array_room(g, to.root);
     }
     to.spot = descend(g, target, to.element);
     return to;
 }
 
+static bool is_copy(const struct destination *to)
+{
+    return to->root->kind == NODE_VARIABLE && to->root->list;
+}
+
+static void fill_destination(struct generator *g, const struct destination *to)
+{
+    if (is_copy(to))
+        gen_array_read(g, to->root, to->key, to->element);
+}
+
 static void close_destination(struct generator *g, const struct destination *to,
                               struct operand is_kept)
 {
-    if (to->root->kind == NODE_VARIABLE && to->root->list)
+    if (is_copy(to))
         gen_array_write(g, to->root, to->key, to->element, is_kept);
 }
 
@@ -179,7 +192,9 @@ static struct value gen_plain_assignment(struct generator *g, const struct node 
     struct operand is_kept = value.operand;
     if (target->kind != NODE_VARIABLE || is_kept.kind == OPERAND_NONE)
         is_kept = NUMBER(target->kind != NODE_VARIABLE || node->right->kind != NODE_CONVERT);
-    struct destination to = open_destination(g, target, is_kept, false);
+    struct destination to = open_destination(g, target, is_kept);
+    if (target != to.root)
+        fill_destination(g, &to);
     gen_store(g, to.spot, target, node->right, value);
     close_destination(g, &to, is_kept);
     value.operand = as_stored(g, to.spot, target, value.operand);
@@ -225,9 +240,11 @@ struct value gen_assign(struct generator *g, const struct node *node)
     if (adds_atomically(node))
         return gen_atomic_assignment(g, node);
     const struct node *target = node->left;
-    struct destination to = open_destination(g, target, NUMBER(1), true);
+    struct destination to = open_destination(g, target, NUMBER(1));
+    struct operand right = gen_value(g, node->right);
+    fill_destination(g, &to);
     struct operand old = spot_load(g, to.spot, target);
-    struct operand updated = gen_updated(g, node, old, gen_value(g, node->right));
+    struct operand updated = gen_updated(g, node, old, right);
     spot_store(g, to.spot, target, updated);
     close_destination(g, &to, target == to.root ? updated : NUMBER(1));
     return (struct value){.operand =

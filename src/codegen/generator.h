@@ -144,7 +144,9 @@ struct value gen_assign(struct generator *g, const struct node *node);
 
 /* gen_array.c: associative arrays. Keys and values are temporaries. */
 struct spot gen_array_key(struct generator *g, const struct node *element);
-struct spot gen_array_read(struct generator *g, const struct node *element, struct spot key);
+struct spot gen_array_room(struct generator *g, const struct node *element);
+struct spot gen_array_read(struct generator *g, const struct node *element, struct spot key,
+                           struct spot copy);
 void gen_array_write(struct generator *g, const struct node *element, struct spot key,
                      struct spot value, struct operand is_kept);
 struct operand gen_array_add(struct generator *g, const struct node *element, struct spot key,

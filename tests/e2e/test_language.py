@@ -155,3 +155,9 @@ def test_a_bit_field_counts_as_an_int_if_it_fits(host):
         ("(pid ? s.narrow : -1) - 8", -5), ("(s.narrow = 2) - 3", -1), ("s.narrow /= -1", 6),
     ], setup="s.narrow = 3; s.whole = 1",
         declarations="struct { unsigned narrow : 3, whole : 32; uint64_t wide : 20; } s;")
+
+
+def test_an_assignment_keeps_other_changes_to_its_element(host):
+    assert_values(host, [("a[1].depth", 3), ("a[1].list[1]", 8), ("a[1].list[0]", 9)], setup="""
+        a[1].list[a[1].depth++] = 7; a[1].list[a[1].depth++] = 8; a[1].list[0] += a[1].depth++""",
+                  declarations="struct { int depth, list[4]; } a[int];")
