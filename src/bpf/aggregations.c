@@ -165,14 +165,23 @@ ROUTINE uint64_t multiply_high(uint64_t a, uint64_t b)
     return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
 }
 
-INLINE void add_wide(uint64_t *sum, uint64_t low, uint64_t high, uint64_t weight)
+/* Returns what an unsigned sum carries into a third word. */
+INLINE uint64_t add_wide(uint64_t *sum, uint64_t low, uint64_t high, uint64_t weight)
 {
+    uint64_t beyond = 0;
     if (weight != 1) {
-        high = high * weight + multiply_high(low, weight);
+        uint64_t carried = multiply_high(low, weight);
+        beyond = multiply_high(high, weight);
+        high = high * weight + carried;
+        beyond += high < carried;
         low *= weight;
     }
     sum[0] += low;
-    sum[1] += high + (sum[0] < low);
+    uint64_t carry = sum[0] < low;
+    sum[1] += high;
+    beyond += sum[1] < high;
+    sum[1] += carry;
+    return beyond + (sum[1] < carry);
 }
 
 ROUTINE uint64_t aggregation_moments(uint64_t value, int64_t sample, uint64_t weight)
@@ -181,7 +190,8 @@ ROUTINE uint64_t aggregation_moments(uint64_t value, int64_t sample, uint64_t we
     uint64_t magnitude = bucket_magnitude(sample);
     moments->count += weight;
     add_wide(moments->sum, sample, sample >> 63, weight);
-    add_wide(moments->squares, magnitude * magnitude, multiply_high(magnitude, magnitude), weight);
+    moments->squares[2] += add_wide(moments->squares, magnitude * magnitude,
+                                    multiply_high(magnitude, magnitude), weight);
     return 0;
 }
 

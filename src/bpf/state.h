@@ -179,9 +179,9 @@ static inline uint64_t aggregation_first_entry(uint64_t half_size)
     return half_size / BYTES_PER_BUCKET * sizeof(uint32_t) + CACHE_LINE;
 }
 
-/* The value of avg() and stddev(). Sums have 128 bits, the low word first. */
+/* The value of avg() and stddev(). No sum can overflow. The low word comes first. */
 struct moments {
     uint64_t count;
     uint64_t sum[2];
-    uint64_t squares[2];
+    uint64_t squares[3];
 };

@@ -5,9 +5,9 @@
 
 typedef unsigned __int128 wide;
 
-/* Sums wrap at 128 bits, which differences of them survive. */
 struct wide_moments {
     uint64_t count;
+    uint64_t square_wraps; /* the bits of `squares` beyond 128 */
     wide sum, squares;
 };
 
@@ -128,7 +128,9 @@ void table_add(struct table *table, const struct datum *keys, const void *value)
         const struct moments *moments = value;
         row->moments->count += moments->count;
         row->moments->sum += (wide)moments->sum[1] << 64 | moments->sum[0];
-        row->moments->squares += (wide)moments->squares[1] << 64 | moments->squares[0];
+        wide squares = (wide)moments->squares[1] << 64 | moments->squares[0];
+        row->moments->squares += squares;
+        row->moments->square_wraps += moments->squares[2] + (row->moments->squares < squares);
     } else if (aggregation->function->id == FUNCTION_MIN) {
         int64_t least = (int64_t)(word ^ MIN_ENCODING);
         row->number = row->is_set ? MIN(row->number, least) : least;
@@ -178,7 +180,16 @@ static int64_t standard_deviation(const struct wide_moments *moments, __int128 m
     wide count = moments->count;
     wide rest = moments->sum - count * (wide)mean;
     wide deviations = moments->squares - (wide)mean * (moments->sum + rest);
-    return (int64_t)square_root((deviations - (rest * rest + count - 1) / count) / count);
+    deviations -= (rest * rest + count - 1) / count;
+
+    /* That is exact, but for its bits beyond 128, which floating point gives. */
+    long double sum = (long double)(__int128)moments->sum;
+    long double missing =
+        (long double)moments->squares - sum * sum / count - (long double)deviations;
+    wide wraps = (uint64_t)(moments->square_wraps + ldexpl(missing, -128) + 0.5L);
+    wide high = wraps << 64 | deviations >> 64;
+    wide low = high % count << 64 | (uint64_t)deviations;
+    return (int64_t)square_root((high / count << 64) + low / count);
 }
 
 int64_t row_result(const struct table *table, const struct row *row)

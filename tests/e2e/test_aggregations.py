@@ -1,4 +1,5 @@
 import collections
+import math
 import random
 import statistics
 
@@ -26,6 +27,13 @@ def test_functions_agree_with_a_model(machine):
 def test_large_values_do_not_overflow_a_mean(host):
     samples = "".join(f"@a = avg({2**62 + n}); @s = stddev({2**62 + n});" for n in range(0, 101))
     assert rows(begin(host, samples)) == [[str(2**62 + 50)], ["29"]]
+
+
+def test_a_wide_spread_does_not_overflow_a_deviation(machine):
+    values = [2**63 - 1 - n for n in range(9)] + [-2**62 - n for n in range(6)]
+    variance = (15 * sum(v * v for v in values) - sum(values) ** 2) // 15 ** 2
+    samples = "".join(f"@ = stddev({value});" for value in values)
+    assert rows(begin(machine, samples)) == [[str(math.isqrt(variance))]]
 
 
 def histogram(text):
