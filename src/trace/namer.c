@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "bpf/unwind_walk.h"
 #include "lang/options.h"
+#include "os/os.h"
 #include "symbols/code_reader.h"
 #include "symbols/lines.h"
 
@@ -41,9 +42,12 @@ struct kernel_symbols *namer_kernel_symbols(struct namer *namer)
     return namer->kernel;
 }
 
-bool namer_watch_processes(struct namer *namer, GError **error)
+bool namer_watch_processes(struct namer *namer, pid_t target, GError **error)
 {
     namer->spaces = spaces_watch(error);
+    /* Asking reads its mappings now. A brief command can end before the watcher comes to it. */
+    if (namer->spaces && target)
+        spaces_find(namer->spaces, target, os_now(), 0, &(struct place){0});
     return namer->spaces != NULL;
 }
 

@@ -11,8 +11,8 @@ struct namer *namer_new(void);
 void namer_free(struct namer *namer);
 struct kernel_symbols *namer_kernel_symbols(struct namer *namer);
 
-/* User addresses get names only from this call on. */
-bool namer_watch_processes(struct namer *namer, GError **error);
+/* User addresses get names only from this call on. `target` is a process, or 0. */
+bool namer_watch_processes(struct namer *namer, pid_t target, GError **error);
 
 /* After that, for user stacks. The namer keeps the unwinder, and must be freed before the loader.
  */

@@ -157,7 +157,7 @@ static bool prepare(struct run *run, GError **error)
 {
     struct catalog *catalog = run->parts.catalog;
     if (image_names_user_addresses(catalog->image) &&
-        !namer_watch_processes(run->parts.namer, error))
+        !namer_watch_processes(run->parts.namer, (pid_t)catalog->program->target, error))
         return false;
     if (clause_needs_stack(&catalog->image->usage, true) && !start_unwinder(run, error))
         return false;
