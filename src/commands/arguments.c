@@ -1,5 +1,6 @@
 #include "commands/arguments.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,7 +64,7 @@ static GArray *all_long_options(const struct syntax *syntax)
 }
 
 static bool parse(const struct syntax *syntax, void *request, int argc, char **argv,
-                  struct print_options *print, bool *wants_help, GError **error)
+                  struct print_options *print, int *help_option, GError **error)
 {
     const char *own = syntax->short_options;
     bool stops_early = *own == '+';
@@ -75,8 +76,10 @@ static bool parse(const struct syntax *syntax, void *request, int argc, char **a
         syntax->long_options_take_one_dash ? getopt_long_only : getopt_long;
     optind = 0;
     for (int option; (option = next(argc, argv, letters, (void *)long_options->data, NULL)) >= 0;) {
-        if (option == OPTION_HELP || (option == 'h' && !has_own_h))
-            return *wants_help = true;
+        if (option == OPTION_HELP || (option == 'h' && !has_own_h)) {
+            *help_option = option;
+            return true;
+        }
         if (option == ':' || option == '?')
             return arguments_fail_option(option, argv[optind - 1], error);
         if (option == 'o' && syntax->formats)
@@ -88,19 +91,31 @@ static bool parse(const struct syntax *syntax, void *request, int argc, char **a
     return syntax->finish(request, argv + optind, error);
 }
 
+bool arguments_flush_help(GError **error)
+{
+    return (fflush(stdout) != EOF && !ferror(stdout)) ||
+           fail_errno(error, errno, "cannot write the output");
+}
+
+static bool print_help(const struct syntax *syntax, int option, GError **error)
+{
+    bool is_extended = option == 'h' && syntax->extend_help;
+    printf("%s%s", syntax->usage, is_extended ? "\n" : "");
+    return arguments_flush_help(error) && (!is_extended || syntax->extend_help(error));
+}
+
 int arguments_run(const struct syntax *syntax, void *request, int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
     struct print_options print = {0};
-    bool wants_help = false;
-    if (!parse(syntax, request, argc, argv, &print, &wants_help, &error)) {
+    int help_option = 0;
+    if (!parse(syntax, request, argc, argv, &print, &help_option, &error)) {
         diagnose("%s\nSee cpctrace %s --help.", error->message, argv[0]);
         return EXIT_USAGE;
     }
-    if (wants_help)
-        return fputs(syntax->usage, stdout) == EOF ? EXIT_FAILURE : EXIT_SUCCESS;
     int status = EXIT_SUCCESS;
-    if (syntax->run(request, &print, &status, &error))
+    if (help_option ? print_help(syntax, help_option, &error)
+                    : syntax->run(request, &print, &status, &error))
         return status;
     diagnose("%s", error->message);
     return EXIT_FAILURE;

@@ -18,6 +18,9 @@ struct syntax {
     bool long_options_take_one_dash;
     const char *formats; /* such as "text|csv|json"; NULL if --format and -o are not for tables */
 
+    /* Prints what -h shows after the usage, and --help does not; or NULL. */
+    bool (*extend_help)(GError **error);
+
     /* Both fail only for wrong usage. `finish` gets the operands, which end with NULL. */
     bool (*apply)(void *request, int option, const char *argument, GError **error);
     bool (*finish)(void *request, char **operands, GError **error);
@@ -31,6 +34,9 @@ int arguments_run(const struct syntax *syntax, void *request, int argc, char **a
 
 /* For getopt's results ':' and '?'. `spelling` is the argument that it last took. */
 bool arguments_fail_option(int result, const char *spelling, GError **error);
+
+/* Fails if what was printed to stdout did not all arrive. */
+bool arguments_flush_help(GError **error);
 
 bool arguments_parse_pid(const char *text, pid_t *pid, GError **error);
 

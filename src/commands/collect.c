@@ -7,6 +7,8 @@
 static const char usage[] =
     "usage: cpctrace collect [OPTION]... {COMMAND [ARGUMENT]... | -P PID | -a [COMMAND...]}\n"
     "\n"
+    "Samples events, with their stacks, into an experiment that `cpctrace report` shows.\n"
+    "\n"
     "  -p on|hi|lo|off|MS  sample the clock every 10, 1 or 100 ms; on, unless -h is given\n"
     "  -h EVENT,RATE[,EVENT,RATE]...\n"
     "                      sample events. RATE is a count, lo, on, hi, or auto to follow -p.\n"
@@ -17,8 +19,12 @@ static const char usage[] =
     "  -a                  sample the whole machine, which needs root\n"
     "  -t SECONDS          stop after that long\n"
     "\n"
-    "Where does a program spend its time, and miss the TLB?\n"
-    "  cpctrace collect -p on -h dtlbm,hi ./program && cpctrace report test.1.er\n";
+    "Examples:\n"
+    "  # Where does a program spend its time, and miss the TLB?\n"
+    "  cpctrace collect -p on -h dtlbm,hi -o tlb.er ./program\n"
+    "  cpctrace report tlb.er\n"
+    "  # What does a running process do in the next half second?\n"
+    "  cpctrace collect -p hi -P 1234 -t 0.5\n";
 
 struct command_line {
     struct collect_request request;

@@ -18,7 +18,7 @@ static const struct {
     {"doctor", command_doctor, "say what this machine lacks, and what to do about it"},
 };
 
-int commands_dispatch(int argc, char **argv)
+static int run_named(int argc, char **argv)
 {
     for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(commands); i++)
         if (g_str_equal(argv[1], commands[i].name))
@@ -26,9 +26,19 @@ int commands_dispatch(int argc, char **argv)
     return command_trace(argc, argv);
 }
 
+int commands_dispatch(int argc, char **argv)
+{
+    if (argc > 1 && g_str_equal(argv[1], "help")) {
+        char *for_command[] = {argv[0], argv[2], "--help", NULL};
+        char *for_scripts[] = {argv[0], "--help", NULL};
+        return argc > 2 ? run_named(3, for_command) : run_named(2, for_scripts);
+    }
+    return run_named(argc, argv);
+}
+
 void commands_print_summaries(void)
 {
-    puts("\nCommands, each with a --help of its own: cpctrace COMMAND [OPTION]...");
+    puts("\nCommands that need no script, each with a --help of its own:");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         printf("  %-12s %s\n", commands[i].name, commands[i].summary);
 }

@@ -1,9 +1,6 @@
 #include "commands/count_options.h"
 
-#include <stdio.h>
-
 #include "base/arena.h"
-#include "commands/events.h"
 #include "counters/set_syntax.h"
 
 struct count_options count_options_new(void)
@@ -44,16 +41,7 @@ bool count_options_apply(struct count_options *options, int option, const char *
         return options->omits_header = true;
     case 't':
         return options->sets.adds_timestamp_counter = true;
-    case 'D':
-        return options->shows_encodings = true;
     default:
-        return options->lists_events = true;
+        return options->shows_encodings = true;
     }
-}
-
-bool count_options_list_events(const char *usage, GError **error)
-{
-    printf("%s\n", usage);
-    fflush(stdout);
-    return events_print(0, NULL, &(struct print_options){0}, error);
 }

@@ -3,6 +3,7 @@
 #include "commands/arguments.h"
 #include "commands/commands.h"
 #include "commands/count_report.h"
+#include "commands/events.h"
 #include "commands/pace.h"
 #include "counters/cpu_tallies.h"
 #include "counters/soakers.h"
@@ -16,8 +17,11 @@ static const char usage[] =
     "  -p PERIOD    start a pass over the sets every PERIOD seconds; COUNT counts passes\n"
     "  -s           keep idle CPUs in user mode during sets that count only the kernel\n"
     "\n"
-    "User and kernel instructions, side by side:\n"
-    "  cpctrace cpustat -c instructions,instructions,sys1,nouser1 2 10\n";
+    "Examples:\n"
+    "  # User and kernel instructions, side by side, twice in a second:\n"
+    "  cpctrace cpustat -c instructions,instructions,sys1,nouser1 0.5 2\n"
+    "  # How many instructions run in a cycle on each CPU? Ctrl-C ends it.\n"
+    "  cpctrace cpustat -M ipc 1\n";
 
 struct request {
     struct count_options options;
@@ -238,8 +242,6 @@ static bool run_request(void *data, const struct print_options *print, int *stat
 {
     (void)status;
     const struct request *request = data;
-    if (request->options.lists_events)
-        return count_options_list_events(usage, error);
     struct run run = {.request = request};
     run.report = count_report_open(&request->options, SCOPE_CPUS, print, "cpustat", error);
     if (!run.report)
@@ -283,6 +285,7 @@ int command_cpustat(int argc, char **argv)
     static const struct syntax syntax = {.usage = usage,
                                          .short_options = COUNT_OPTIONS "T:p:s",
                                          .formats = TABLE_FORMATS,
+                                         .extend_help = events_print_all,
                                          .apply = apply,
                                          .finish = finish,
                                          .run = run_request};

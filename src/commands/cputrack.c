@@ -3,6 +3,7 @@
 #include "commands/arguments.h"
 #include "commands/commands.h"
 #include "commands/count_report.h"
+#include "commands/events.h"
 #include "commands/pace.h"
 #include "counters/thread_tallies.h"
 
@@ -10,14 +11,18 @@ static const char usage[] =
     "usage: cpctrace cputrack [-c EVENTS]... [-M METRICS] [OPTION]... {COMMAND... | -p PID}\n"
     "\n"
     "Counts in each thread of a process, and ends with the whole process's total.\n"
-    "\n" COUNT_OPTIONS_USAGE
+    "\n" COUNT_OPTIONS_USAGE "  -p PID       count in a running process\n"
     "  -T INTERVAL  seconds between rows; 1 unless given, and 0 for just the total\n"
     "  -N COUNT     stop after COUNT intervals, and end the command\n"
     "  -f           count child processes too\n"
     "  -e           accepted; counting always goes on after an exec\n"
     "  -v           add rows for each thread's start and end, and for fork and exec\n"
     "\n"
-    "  cpctrace cputrack -c EC_ref,EC_hit ./program\n";
+    "Examples:\n"
+    "  # How many of a program's cache references hit?\n"
+    "  cpctrace cputrack -c EC_ref,EC_hit ./program\n"
+    "  # Which threads of a running process take page faults?\n"
+    "  cpctrace cputrack -c page_faults -T 0.25 -N 2 -p 1234\n";
 
 /* Following threads that come and go takes at most one part in this many of a CPU. */
 enum { REST_FACTOR = 10, BURST_CREDIT_NS = 100000000 };
@@ -25,7 +30,7 @@ enum { REST_FACTOR = 10, BURST_CREDIT_NS = 100000000 };
 struct request {
     struct count_options options;
     uint64_t interval, count;
-    bool follows_forks, is_verbose;
+    bool follows_forks, is_verbose, has_option_e;
     pid_t pid;
     char **command;
 };
@@ -162,8 +167,6 @@ static bool run_request(void *data, const struct print_options *print, int *stat
 {
     (void)status;
     const struct request *request = data;
-    if (request->options.lists_events)
-        return count_options_list_events(usage, error);
     struct run run = {.request = request};
     run.report = count_report_open(&request->options, SCOPE_THREADS, print, "cputrack", error);
     if (!run.report)
@@ -190,7 +193,7 @@ static bool apply(void *data, int option, const char *argument, GError **error)
     case 'v':
         return request->is_verbose = true;
     case 'e':
-        return true;
+        return request->has_option_e = true;
     default:
         return count_options_apply(&request->options, option, argument, error);
     }
@@ -200,8 +203,12 @@ static bool finish(void *data, char **operands, GError **error)
 {
     struct request *request = data;
     request->command = *operands ? operands : NULL;
-    if (!request->command == !request->pid && !request->options.lists_events)
+    if (!request->command == !request->pid)
         return fail(error, "give either a command or -p PID");
+    /* perf and funcstat take their events after -e. */
+    g_autofree char *program = *operands ? g_find_program_in_path(*operands) : NULL;
+    if (request->has_option_e && *operands && !program && !strchr(*operands, '/'))
+        return fail(error, "there is no program '%s'; events go after -c, not -e", *operands);
     return request->interval || request->options.sets.specifications->len < 2 ||
            fail(error, "sets take turns at each interval, so several -c need -T above 0");
 }
@@ -211,6 +218,7 @@ int command_cputrack(int argc, char **argv)
     static const struct syntax syntax = {.usage = usage,
                                          .short_options = "+" COUNT_OPTIONS "T:N:p:fev",
                                          .formats = TABLE_FORMATS,
+                                         .extend_help = events_print_all,
                                          .apply = apply,
                                          .finish = finish,
                                          .run = run_request};

@@ -15,10 +15,19 @@
 #include "os/os.h"
 
 static const char usage[] =
-    "usage: cpctrace doctor [--format=text|csv|json|prometheus] [-o FILE]\n"
+    "usage: cpctrace doctor [OPTION]...\n"
     "\n"
     "Tries what cpctrace needs of this machine, and changes nothing. For each lack it says what\n"
-    "that costs and what to do. The exit status is 0 whatever it finds.\n";
+    "that costs and what to do. The exit status is 0 whatever it finds.\n"
+    "\n"
+    "  -o FILE      write to FILE\n"
+    "  --format=text|csv|json|prometheus\n"
+    "\n"
+    "Examples:\n"
+    "  # Why is an event or a probe missing?\n"
+    "  cpctrace doctor\n"
+    "  # The same with each cost and remedy as a field, for a bug report:\n"
+    "  cpctrace doctor --format=json -o doctor.json\n";
 
 enum {
     ENOUGH_COUNTERS = 4,

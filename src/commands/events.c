@@ -3,21 +3,29 @@
 
 #include "commands/arguments.h"
 #include "commands/commands.h"
+#include "counters/alias.h"
 #include "counters/description.h"
 #include "counters/perf.h"
 #include "counters/vendor.h"
 #include "os/os.h"
 
 static const char usage[] =
-    "usage: cpctrace events [--cpu MODEL] [--format=text|csv|json|prometheus] [-o FILE] [PATTERN]\n"
+    "usage: cpctrace events [OPTION]... [PATTERN]\n"
     "\n"
     "Lists the events that open here, or those whose names contain PATTERN or match it as a glob.\n"
+    "minimum is the smallest COUNT for a cpc probe, and a dash if the event cannot be sampled.\n"
+    "precise says whether a sample can name the very instruction.\n"
     "\n"
     "  --cpu MODEL  answer for skylake, icelake, sapphirerapids, alderlake, gracemont, zen2 to\n"
     "               zen5, or neoverse-n1, -n2, -v1 or -v2\n"
+    "  -o FILE      write to FILE\n"
+    "  --format=text|csv|json|prometheus\n"
     "\n"
-    "minimum is the smallest COUNT for a cpc probe, and a dash if the event cannot be sampled.\n"
-    "precise says whether a sample can name the very instruction.\n";
+    "Examples:\n"
+    "  # Which kinds of fault can be counted here?\n"
+    "  cpctrace events faults\n"
+    "  # What would collect's dtlbm count on a Skylake?\n"
+    "  cpctrace events --cpu skylake dtlbm\n";
 
 struct request {
     enum cpu_model model;
@@ -67,12 +75,31 @@ static void note_this_machine(struct sheet *sheet)
         sheet_note(sheet, "these are what an ordinary user can count; root may see more");
 }
 
-bool events_print(enum cpu_model model, const char *pattern, const struct print_options *print,
-                  GError **error)
+/* The event behind an alias, or else those that the pattern matches. */
+static const GPtrArray *find(struct arena *arena, enum cpu_model model, const char *pattern,
+                             struct sheet *sheet, GError **error)
+{
+    for (const char *const *name = pattern ? alias_events(pattern) : NULL; name && *name; name++) {
+        GPtrArray *found = descriptions_list(arena, model, *name, error);
+        if (!found)
+            return NULL;
+        for (guint i = found->len; i--;)
+            if (g_ascii_strcasecmp(((struct description *)found->pdata[i])->name, *name))
+                g_ptr_array_remove_index(found, i);
+        if (found->len) {
+            sheet_note(sheet, "%s is collect's alias for %s", pattern, *name);
+            return found;
+        }
+    }
+    return descriptions_list(arena, model, pattern, error);
+}
+
+static bool events_print(enum cpu_model model, const char *pattern,
+                         const struct print_options *print, GError **error)
 {
     struct arena *arena = arena_new();
     struct sheet *sheet = sheet_new("events");
-    const GPtrArray *descriptions = descriptions_list(arena, model, pattern, error);
+    const GPtrArray *descriptions = find(arena, model, pattern, sheet, error);
     if (descriptions)
         add_rows(sheet, descriptions, print_format_is(print, "prometheus"));
     if (!model)
@@ -88,6 +115,11 @@ bool events_print(enum cpu_model model, const char *pattern, const struct print_
     sheet_free(sheet);
     arena_free(arena);
     return is_printed;
+}
+
+bool events_print_all(GError **error)
+{
+    return events_print(0, NULL, &(struct print_options){0}, error);
 }
 
 static bool apply(void *request, int option, const char *argument, GError **error)

@@ -9,18 +9,24 @@ enum { OPTION_BY = FIRST_LONG_OPTION, OPTION_NO_PROBES };
 static const char usage[] =
     "usage: cpctrace funcstat [OPTION]... {-- COMMAND [ARGUMENT]... | -p PID}\n"
     "\n"
+    "Reads counters at each entry and return of a program's functions, without sampling.\n"
+    "\n"
     "  -e EVENT,...   what to count: time, or EVENT[-MODE[-MASK]], by default in user mode\n"
     "                 (default: time, cycles, instructions, cache_references, cache_misses)\n"
     "  -f GLOB        measure only these functions; may be repeated\n"
     "  -m MODULE      measure in this library instead of the program (a.out); may be repeated\n"
     "  -p PID         measure a running process with kernel probes, until it ends or Ctrl-C\n"
-    "  --by=WHAT      a row for each function (the default), or also by thread or by caller\n"
+    "  --by=function|thread|caller\n"
+    "                 a row for each function (the default), or also by thread or by caller\n"
     "  --no-probes    list what cannot be patched, instead of using the kernel's slow probes\n"
     "  --format=text|csv|json\n"
     "  -o FILE        write the table to FILE\n"
     "\n"
-    "What is the cache hit rate of each of my functions?\n"
-    "  cpctrace funcstat -e cache_references,cache_misses -- ./program\n";
+    "Examples:\n"
+    "  # What is the cache hit rate of each of my functions?\n"
+    "  cpctrace funcstat -e cache_references,cache_misses -- ./program\n"
+    "  # Who calls malloc, and how long does it take for each caller?\n"
+    "  cpctrace funcstat -e time -m a.out -m libc -f main -f malloc --by=caller -- ./program\n";
 
 static bool add_events(GPtrArray *events, const char *list, GError **error)
 {

@@ -6,8 +6,11 @@
 static const char usage[] =
     "usage: cpctrace report [VIEW] [OPTION]... NAME.er\n"
     "\n"
+    "Shows an experiment that `cpctrace collect` recorded.\n"
+    "\n"
     "  -functions          a row for each function (the default)\n"
-    "  -lines, -pcs        a row for each source line, or each instruction\n"
+    "  -lines              a row for each source line\n"
+    "  -pcs                a row for each instruction\n"
     "  -callers-callees    each function among its callers and callees\n"
     "  -source F           the source file of function F, or the file F\n"
     "  -disasm F           the instructions of function F\n"
@@ -16,8 +19,16 @@ static const char usage[] =
     "  -sort M             by EVENT.excl, EVENT.incl or name; also picks the event of folded\n"
     "  -limit N            only the first N rows after the total\n"
     "  --diff BASE.er      what has changed since BASE.er, and whether sampling explains it\n"
-    "  --format=FORMAT     text, csv or json; or whole stacks as folded, pprof or html\n"
-    "  -o FILE             write to FILE\n";
+    "  --format=text|csv|json|folded|pprof|html\n"
+    "                      the last three show whole stacks, and take no view\n"
+    "  -o FILE             write to FILE\n"
+    "\n"
+    "Examples:\n"
+    "  # Which source lines take the most page faults?\n"
+    "  cpctrace collect -p on -h page_faults,hi -o faults.er ./program\n"
+    "  cpctrace report -lines -sort page_faults -limit 10 faults.er\n"
+    "  # Through which calls? As a flame graph, in one page:\n"
+    "  cpctrace report --format=html -o faults.html faults.er\n";
 
 enum { OPTION_SORT = FIRST_LONG_OPTION, OPTION_LIMIT, OPTION_DIFF, FIRST_VIEW };
 

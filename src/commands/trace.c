@@ -12,12 +12,17 @@ static const char usage[] =
     "usage: cpctrace [OPTION]... {-n CLAUSES | -s FILE}... [-c COMMAND | -p PID] [ARGUMENT]...\n"
     "       cpctrace -l [-v] [-n DESCRIPTION]\n"
     "\n"
+    "Runs a script in DTrace's D language, which takes root.\n"
+    "\n"
     "  -n CLAUSES   trace with these clauses; a description of one part is a probe's name\n"
-    "  -f, -m, -P   the same, where it is a function, a module or a provider\n"
+    "  -f CLAUSES   the same, where it is a function\n"
+    "  -m CLAUSES   the same, where it is a module\n"
+    "  -P CLAUSES   the same, where it is a provider\n"
     "  -s FILE      trace with the script in FILE; the arguments are its $1, $2 and so on\n"
     "  -c COMMAND   run COMMAND as $target, and end when it does\n"
     "  -p PID       take a running process as $target, and end when it does\n"
-    "  -l           list probes instead of enabling them; with -v, their arguments too\n"
+    "  -l           list probes instead of enabling them\n"
+    "  -v           with -l, list their arguments too\n"
     "  -e           only compile\n"
     "  -q           print only what the script prints\n"
     "  -F           indent function entries and returns\n"
@@ -26,13 +31,20 @@ static const char usage[] =
     "  -b SIZE      the same as -x bufsize=SIZE\n"
     "  -w           allow system(), raise(), stop() and freopen()\n"
     "  -Z           allow descriptions that match no probe\n"
-    "  -C           run the C preprocessor first, with any -D NAME[=V], -U NAME and -I DIRECTORY\n"
+    "  -C           run the C preprocessor first\n"
+    "  -D NAME[=V]  with -C, define a macro\n"
+    "  -U NAME      with -C, undefine one\n"
+    "  -I FOLDER    with -C, look for headers there too\n"
     "  -V           print the version\n"
     "\n"
-    "Which functions of a program take its cache misses?\n"
-    "  cpctrace -n 'cpc:::cache_misses-user-10000 /pid == $target/ { @[ufunc(arg1)] = count(); }' "
-    "\\\n"
-    "           -c ./program\n";
+    "Examples:\n"
+    "  # Which functions of a program take its cache misses?\n"
+    "  cpctrace -c ./program -n '\n"
+    "      cpc:::cache_misses-user-10000 /pid == $target/ { @[ufunc(arg1)] = sum(10000); }'\n"
+    "  # Which system calls does a running process make? Ctrl-C ends it.\n"
+    "  cpctrace -p 1234 -n 'syscall:::entry /pid == $target/ { @[probefunc] = count(); }'\n"
+    "  # How much does a program ask of malloc?\n"
+    "  cpctrace -c ./program -n 'pid$target:libc:malloc:entry { @bytes = quantize(arg0); }'\n";
 
 struct command_line {
     struct session_request request;
@@ -168,10 +180,10 @@ static int run(struct command_line *line, GPtrArray *arguments)
         fputs(line->text_to_show, stdout);
         if (line->text_to_show == usage)
             commands_print_summaries();
-        return fflush(stdout) == EOF ? EXIT_FAILURE : EXIT_SUCCESS;
     }
-    int status;
-    if (session_run(&line->request, &status, &error))
+    int status = EXIT_SUCCESS;
+    if (line->text_to_show ? arguments_flush_help(&error)
+                           : session_run(&line->request, &status, &error))
         return status;
     diagnose("%s", error->message);
     return EXIT_FAILURE;

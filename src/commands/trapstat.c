@@ -13,13 +13,24 @@ static const char usage[] =
     "\n"
     "  -t           show TLB misses instead: tlb is the first level, and tsb a page walk\n"
     "  -T           the same, by page size\n"
-    "  -e TRAPS     show only these, by name or vector; -l lists them\n"
+    "  -e TRAPS     show only these, by name or vector\n"
+    "  -l           list the traps\n"
     "  -c CPUS      show only these, such as 0-3,8\n"
     "  -a           show running totals\n"
     "  -r RATE      report RATE times a second, and show each report's counts\n"
     "  -P           print blank-separated fields, without a header\n"
     "  -o FILE      write to FILE\n"
-    "  --format=F   text, csv, json or prometheus\n";
+    "  --format=text|csv|json|prometheus\n"
+    "\n"
+    "Examples:\n"
+    "  # Which page sizes miss the TLB while a program runs?\n"
+    "  cpctrace trapstat -T ./program\n"
+    "  # What interrupts CPU 0? Two reports, a quarter of a second each:\n"
+    "  cpctrace trapstat -c 0 0.25 2\n";
+
+static const char lack_of_pmu[] =
+    "TLB misses need hardware counters, and this machine has none (no "
+    "PMU); showing the kernel's counts of faults and interrupts instead";
 
 struct request {
     struct trap_view view;
@@ -36,6 +47,7 @@ struct run {
     struct tlb_plan *plan; /* with `tallies`, or else there are `traps` */
     struct cpu_tallies *tallies;
     struct traps *traps;
+    bool is_json;
 };
 
 static bool check_cpus(const GArray *chosen, GError **error)
@@ -76,10 +88,7 @@ static bool end_interval(struct run *run, bool is_shown, GError **error)
         trap_view_add_tlb(&run->view, run->plan, run->tallies);
     else if (is_shown)
         trap_view_add_traps(&run->view, run->traps,
-                            run->request->shows_tlb
-                                ? "TLB misses need hardware counters, and this machine has none "
-                                  "(no PMU); these are what the kernel counts"
-                                : NULL);
+                            run->request->shows_tlb && run->is_json ? lack_of_pmu : NULL);
     return printer_flush(run->view.printer, error);
 }
 
@@ -90,6 +99,9 @@ static bool report(struct run *run, bool shows_each, GError **error)
         trap_view_add_names(&run->view, run->traps);
         return true;
     }
+    /* Before the first table, so that nobody takes it for TLB misses. */
+    if (run->request->shows_tlb && !run->plan)
+        diagnose("%s", lack_of_pmu);
     if (!pace_start(&run->pace, error))
         return false;
     for (uint64_t done = 1, due = 0;; done++) {
@@ -106,7 +118,8 @@ static bool run_request(void *data, const struct print_options *print, int *stat
 {
     (void)status;
     const struct request *request = data;
-    struct run run = {.request = request, .view = request->view};
+    struct run run = {
+        .request = request, .view = request->view, .is_json = print_format_is(print, "json")};
     run.view.layout = print_format_is(print, "prometheus") ? LAYOUT_PROMETHEUS
                       : !print_format_is(print, "text")    ? LAYOUT_DATA
                       : request->is_parseable              ? LAYOUT_PARSEABLE

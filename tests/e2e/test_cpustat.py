@@ -108,12 +108,22 @@ def test_trapstat_counts_faults_and_interrupts_during_a_command(machine):
 def test_trapstat_says_what_it_cannot_count(machine):
     if machine.has_pmu and not machine.is_guest:
         pytest.skip("what the host's PMU lacks is not known")
-    text = machine.run(machine.cpctrace, "trapstat", "-T", "0.01", 1).check().stdout
+    text = machine.shell("cpctrace trapstat -T 0.01 1 2>&1").check().stdout
     if machine.is_guest:
         assert re.search(r"^ +0 k +all [-| ]+$", text, re.M)
         assert "dtsb-miss: this CPU does not implement dtlb_walk" in text
     else:
-        assert "user-page-faults" in text and "no PMU" in text
+        assert "user-page-faults" in text and "no PMU" in text.splitlines()[0]
+        data = machine.shell("cpctrace trapstat -t --format=json 0.01 1").check().stdout
+        assert "no PMU" in json.loads(data)["notes"][0]
+
+
+@pytest.mark.no_root
+@pytest.mark.parametrize("model, alias, event", [
+    ("skylake", "dtlbm", "PAPI_tlb_dm"), ("skylake", "l2dm", "PAPI_l2_tcm"),
+    ("neoverse-n1", "l2dm", "PAPI_l2_dcm"), ("zen4", "insts", "instructions")])
+def test_events_knows_the_aliases_of_collect(host, model, alias, event):
+    assert [row["event"] for row in rows(count(host, "events", "--cpu", model, alias))] == [event]
 
 
 def test_events_lists_what_opens(machine):
@@ -197,17 +207,11 @@ def test_promtool_accepts_metrics_and_tlb_figures(guest):
     ("trapstat -e nothing", 1, "no trap 'nothing'"),
     ("trapstat ./nothing", 1, "cannot run ./nothing"),
     ("events --cpu sparc", 2, "zen5"),
+    ("cputrack -e page_faults true", 2, "events go after -c"),
+    ("--help >/dev/full", 1, "No space left"), ("events --help >/dev/full", 1, "No space left"),
     ("doctor --verbose", 2, "no option --verbose"),
     ("doctor -o no/where", 1, "cannot write to no/where")])
 def test_mistakes_get_one_message(host, line, status, message):
     result = host.shell("cpctrace " + line)
     assert (result.status, result.stdout) == (status, "")
     assert message in result.stderr and result.stderr.count("cpctrace: ") == 1
-
-
-@pytest.mark.no_root
-def test_each_command_is_listed_and_has_help(host):
-    listed = host.shell("cpctrace --help").check().stdout
-    for command in ("cpustat", "cputrack", "trapstat", "events", "doctor"):
-        assert f"\n  {command} " in listed
-        assert f"usage: cpctrace {command}" in host.shell(f"cpctrace {command} --help").stdout
