@@ -5,11 +5,12 @@
  *     branch-misses-by-line.d {-c COMMAND | -p PID}
  *
  * The interrupt comes a little late, so the line shown is often the branch's target.
+ * The target's descendants count too.
  */
 #pragma D option quiet
 
 cpc:::branch_misses-user-10007
-/pid == $target/
+/progenyof($target)/
 {
 	@[ufunc(arg1), uline(arg1)] = sum(10007);
 }

@@ -5,11 +5,12 @@
  *     cache-misses-by-stack.d {-c COMMAND | -p PID}
  *
  * Shows the ten stacks with the most misses, the worst last. The program needs no frame pointers.
+ * The target's descendants count too.
  */
 #pragma D option quiet
 
 cpc:::cache_misses-all-10007
-/pid == $target/
+/progenyof($target)/
 {
 	@[stack(), ustack()] = sum(10007);
 }

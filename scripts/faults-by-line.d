@@ -5,11 +5,12 @@
  *     faults-by-line.d {-c COMMAND | -p PID}
  *
  * Every fault is counted. Code without debug information shows as function and offset.
+ * The target's descendants count too.
  */
 #pragma D option quiet
 
 cpc:::page_faults-user-1
-/pid == $target/
+/progenyof($target)/
 {
 	@[ufunc(arg1), uline(arg1)] = count();
 }

@@ -5,11 +5,12 @@
  *     syscall-cost.d {-c COMMAND | -p PID}
  *
  * Needs no hardware counters. The times include some tenths of a microsecond of tracing a call.
+ * The target's descendants count too.
  */
 #pragma D option quiet
 
 syscall:::entry
-/pid == $target/
+/progenyof($target)/
 {
 	self->faults = cpcread("page_faults");
 	self->started = timestamp;

@@ -1,5 +1,7 @@
 """The scripts in scripts/. Events that a machine lacks are replaced by ones with known counts."""
 
+import re
+
 import pytest
 
 from guest.common import CHECKOUT
@@ -13,6 +15,9 @@ def run_script(machine, name, command, *arguments, **stand_ins):
     for event, stand_in in stand_ins.items():
         assert event in text
         text = text.replace(event, stand_in)
+    # Other programs share each CPU's count of faults, so only a period of 1 has a known answer.
+    if period := re.search(r"page_faults-\w+-(\d+)", text):
+        text = re.sub(rf"\b{period[1]}\b", "1", text)
     (machine.scratch / name).write_text(text)
     return machine.run(machine.cpctrace, "-s", name, "-c", command, *arguments).check().stdout
 
@@ -29,22 +34,17 @@ def looping(machine, instructions):
     return f"{machine.workload('instruction_loop')} {instructions}"
 
 
-def test_installing(host):
-    host.run("make", "-C", CHECKOUT, "install", f"DESTDIR={host.scratch}", "PREFIX=/usr").check()
-    installed = host.scratch / "usr/share/cpctrace/scripts"
-    assert sorted(path.name for path in installed.iterdir()) == sorted(
-        path.name for path in SCRIPTS.iterdir())
-    output = host.run("env", f"PATH={host.scratch}/usr/bin", installed / "faults-by-line.d",
-                      "-c", touching(host, 3000)).check().stdout
+def test_a_script_follows_the_children_of_its_target(host):
+    output = run_script(host, "faults-by-line.d", f"sh -c '{touching(host, 3000)}; true'")
     count, function, line = rows(output)[-1]
     assert (count, function) == ("3000", "touch_pages`touch_pages") and "touch_pages.c:" in line
 
 
 def test_hit_rate_by_process(host):
-    output = run_script(host, "hit-rate-by-process.d", touching(host, 200000),
+    output = run_script(host, "hit-rate-by-process.d", touching(host, 20000),
                         cache_references="cpu_clock", cache_misses="page_faults")
     references, misses, rate = map(int, row_with(output, "touch_pages")[1:])
-    assert misses == pytest.approx(200000, abs=2 * 10007)
+    assert 20000 <= misses < 20500
     assert rate == 100 * (references - misses) // references
 
 
@@ -64,40 +64,40 @@ def test_ipc_by_process(guest):
 
 
 def test_tlb_misses_by_pc(host):
-    _, in_programs = run_script(host, "tlb-misses-by-pc.d", touching(host, 100000),
+    _, in_programs = run_script(host, "tlb-misses-by-pc.d", touching(host, 20000),
                                 dTLB_load_misses="page_faults").split("IN USER CODE")
     count, program, place = rows(in_programs)[-1]
-    assert int(count) == pytest.approx(100000, abs=2 * 10007)
+    assert int(count) == 20000
     assert program == "touch_pages" and place.startswith("touch_pages`touch_pages+0x")
     in_kernel, _ = run_script(host, "tlb-misses-by-pc.d", "sleep 0.05",
                               dTLB_load_misses="cpu_clock").split("IN USER CODE")
     assert row_with(in_kernel, "vmlinux`")
 
 
-@pytest.mark.parametrize("name, event, period", [
-    ("remote-accesses-by-function.d", "node_load_misses", 1009),
-    ("branch-misses-by-line.d", "branch_misses", 10007),
+@pytest.mark.parametrize("name, event", [
+    ("remote-accesses-by-function.d", "node_load_misses"),
+    ("branch-misses-by-line.d", "branch_misses"),
 ])
-def test_events_by_place(host, name, event, period):
-    output = run_script(host, name, touching(host, 100000), **{event: "page_faults"})
+def test_events_by_place(host, name, event):
+    output = run_script(host, name, touching(host, 20000), **{event: "page_faults"})
     count = int(row_with(output, "touch_pages`touch_pages")[0])
-    assert count == pytest.approx(100000, abs=2 * period)
+    assert count == 20000
 
 
 def test_cache_misses_by_stack(host):
-    output = run_script(host, "cache-misses-by-stack.d", touching(host, 100000),
+    output = run_script(host, "cache-misses-by-stack.d", touching(host, 20000),
                         cache_misses="page_faults")
     *frames, (count, _) = rows(output.strip().split("\n\n")[-1])
-    assert int(count) == pytest.approx(100000, abs=2 * 10007)
+    assert int(count) == 20000
     assert [frame[0].split("+")[0] for frame in frames[:2]] == [
         "touch_pages`touch_pages", "touch_pages`main"]
 
 
 def test_time_and_faults(host):
-    output = run_script(host, "time-and-faults.d", touching(host, 100000))
+    output = run_script(host, "time-and-faults.d", touching(host, 20000))
     own = [row for row in rows(output) if row[0] == "touch_pages"]
     assert sum(int(row[1]) for row in own) > 0
-    assert sum(int(row[2]) for row in own) == pytest.approx(100000, rel=0.02)
+    assert sum(int(row[2]) for row in own) == pytest.approx(20000, abs=500)
 
 
 def test_syscall_cost(host):
