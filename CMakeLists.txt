@@ -47,6 +47,4 @@ if(CPCTRACE_SANITIZE)
   add_subdirectory(tests/unit)
 endif()
 
-include(GNUInstallDirs)
-install(TARGETS cpctrace)
-install(DIRECTORY scripts DESTINATION ${CMAKE_INSTALL_DATADIR}/cpctrace USE_SOURCE_PERMISSIONS)
+include(packaging/install.cmake)

@@ -1,11 +1,16 @@
-.PHONY: all install sanitized packages demo test unit e2e lint bench clean
+.PHONY: all install package sanitized packages demo test unit e2e lint bench clean
 .NOTPARALLEL:
 
 all: build/build.ninja
 	@cmake --build build
 
 install: all
-	@cmake --install build --prefix $(or $(PREFIX),/usr/local)
+	@cmake --install build --prefix "$(or $(PREFIX),/usr/local)"
+
+package:
+	@tools/install-packages build package
+	@$(MAKE) --no-print-directory all
+	@packaging/make-deb
 
 sanitized: build/sanitized/build.ninja
 	@cmake --build build/sanitized
@@ -23,7 +28,7 @@ demo: packages all
 	@demo/run
 
 test:
-	@tools/install-packages build test
+	@tools/install-packages build package test
 	@$(MAKE) --no-print-directory unit e2e
 
 unit: sanitized

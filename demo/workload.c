@@ -3,7 +3,11 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-enum { SLOTS = 1 << 23, ROUNDS = 8, MIX_STEPS = 20000000, CHASE_STEPS = 500000 };
+#ifndef ROUNDS
+#define ROUNDS 8
+#endif
+
+enum { SLOTS = 1 << 23, MIX_STEPS = 20000000, CHASE_STEPS = 500000 };
 
 /* Links all slots into one cycle that no prefetcher follows. */
 __attribute__((noinline)) static void fill_new_pages(uint32_t *next)
