@@ -57,8 +57,10 @@ bool perf_drop_pmu_type(struct perf_event_attr *attr)
 int perf_try(struct perf_event_attr attr, int cpu)
 {
     int fd = os.perf_event_open(&attr, cpu == PERF_THIS_THREAD ? 0 : -1, cpu, -1);
-    if (fd < 0)
+    if (fd < 0) {
+        os_check_trial(errno, "a counter");
         return errno;
+    }
     os.close(fd);
     return 0;
 }

@@ -55,21 +55,19 @@ struct thread_sampler {
     FOR_EACH(GArray, fds, (stream)->descriptors) \
         for (const int *fd = (int *)fds->data; fd < (int *)fds->data + fds->len; fd++)
 
-static bool opens_on_this_thread(enum event_mode mode)
+static int try_on_this_thread(enum event_mode mode)
 {
     struct encoding clock = {.type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_CPU_CLOCK}};
-    struct perf_event_attr attr = perf_attr(&clock, mode);
-    int fd = os.perf_event_open(&attr, 0, -1, -1);
-    return fd >= 0 && os.close(fd) == 0;
+    return perf_try(perf_attr(&clock, mode), PERF_THIS_THREAD);
 }
 
 enum event_mode thread_sampler_allowed_modes(GError **error)
 {
-    if (opens_on_this_thread(EVENT_MODE_ALL))
+    if (!try_on_this_thread(EVENT_MODE_ALL))
         return EVENT_MODE_ALL;
-    if (opens_on_this_thread(EVENT_MODE_USER))
+    int cause = try_on_this_thread(EVENT_MODE_USER);
+    if (!cause)
         return EVENT_MODE_USER;
-    int cause = errno;
     int64_t paranoid = os_read_number("/proc/sys/kernel/perf_event_paranoid", 2);
     if (paranoid > 2)
         fail(error,
@@ -194,17 +192,20 @@ static bool open_stream(struct thread_sampler *sampler, struct stream *stream,
     g_ptr_array_add(stream->descriptors, fds);
     for (guint i = 0; i < fds->len; i++) {
         uint64_t id = 0;
-        os.ioctl(g_array_index(fds, int, i), PERF_EVENT_IOC_ID, (uintptr_t)&id);
+        if (os.ioctl(g_array_index(fds, int, i), PERF_EVENT_IOC_ID, (uintptr_t)&id) != 0)
+            return fail_errno(error, errno, "cannot sample %s", stream->request.label);
         g_hash_table_insert(sampler->by_id, GSIZE_TO_POINTER(id), stream);
     }
     return true;
 }
 
-static void command_all(const struct thread_sampler *sampler, unsigned long command)
+static bool command_all(const struct thread_sampler *sampler, unsigned long command)
 {
     FOR_EACH(struct stream, stream, sampler->streams)
         FOR_EACH_DESCRIPTOR(fd, stream)
-            os.ioctl(*fd, command, 0);
+            if (os.ioctl(*fd, command, 0) != 0)
+                return false;
+    return true;
 }
 
 /* A pinned event that does not fit opens without complaint, so they are tried on this thread. */
@@ -236,8 +237,8 @@ bool thread_sampler_start(struct thread_sampler *sampler, const GArray *threads,
         FOR_EACH(struct outlet, outlet, sampler->outlets)
             if (!open_stream(sampler, stream, outlet, threads, error))
                 return false;
-    command_all(sampler, PERF_EVENT_IOC_ENABLE);
-    return true;
+    return command_all(sampler, PERF_EVENT_IOC_ENABLE) ||
+           fail_errno(error, errno, "cannot start sampling");
 }
 
 void thread_sampler_stop(struct thread_sampler *sampler)

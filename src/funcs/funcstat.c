@@ -10,6 +10,7 @@
 #include "funcs/report.h"
 #include "funcs/server.h"
 #include "funcs/sites.h"
+#include "os/os.h"
 
 struct run {
     const struct funcstat_request *request;
@@ -56,6 +57,16 @@ static void wait_for_command(struct target *target, const sigset_t *signals)
     close(watched[1].fd);
 }
 
+/* That the kernel refuses them is a note in the table. That something ran out is a failure. */
+static bool can_do_without_probes(const struct run *run, const GError *failure, GError **error)
+{
+    if (failure && !run->request->command)
+        return fail(error, "-p needs the kernel's probes: %s", failure->message);
+    if (failure && (os_is_shortage(failure->code) || failure->code == ENOSPC))
+        return fail(error, "the probes failed: %s", failure->message);
+    return true;
+}
+
 static bool measure(struct run *run, int *status, GError **error)
 {
     struct target *target = run->launch.target;
@@ -70,14 +81,14 @@ static bool measure(struct run *run, int *status, GError **error)
     struct probing *probing =
         run->request->avoids_probes ? NULL : probing_plan(&run->inventory, &run->measures);
     struct moment start = moment_now();
-    struct server *server = shared ? server_start(&run->inventory, shared) : NULL;
+    struct server *server = shared ? server_start(&run->inventory, shared, error) : NULL;
+    bool is_served = server || !shared;
     g_autoptr(GError) probe_failure = NULL;
-    bool has_probed = probing && probing_run(probing, target, &probe_failure);
+    bool has_probed = is_served && probing && probing_run(probing, target, &probe_failure);
     bool was_cut_short = has_probed && run->request->command &&
                          poll(&(struct pollfd){target_fd(target), POLLIN, 0}, 1, 0) == 0;
-    bool has_run = probe_failure && !run->request->command
-                       ? fail(error, "-p needs the kernel's probes: %s", probe_failure->message)
-                       : target_release(target, error);
+    bool has_run = is_served && can_do_without_probes(run, probe_failure, error) &&
+                   target_release(target, error);
     if (has_run && run->request->command) {
         wait_for_command(target, &signals);
         *status = target_wait(target);

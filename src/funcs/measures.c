@@ -53,10 +53,9 @@ static bool fail_open(const struct measures *measures, unsigned index, int cause
                     "); run as root or with CAP_PERFMON, or use -e time",
                     spec->event->name, alone.exclude_kernel ? "" : " in the kernel",
                     os_read_number("/proc/sys/kernel/perf_event_paranoid", 2));
-    int fd = os.perf_event_open(&alone, 0, -1, -1);
-    if (fd < 0)
+    os_check_trial(cause, "a counter");
+    if (perf_try(alone, PERF_THIS_THREAD))
         return perf_fail_open(spec->event, &alone, sched_getcpu(), cause, error);
-    os.close(fd);
     return fail(error, "no counter is free for %s; measure fewer events at a time",
                 spec->event->name);
 }
@@ -71,10 +70,10 @@ static bool try_group(struct measures *measures, GError **error)
                 os.perf_event_open(&measures->attrs[opened], 0, -1, opened > 1 ? fds[1] : -1)) >= 0)
         opened++;
     uint64_t reading[2 * AGENT_MOST_VALUES];
-    bool fits = opened > 1 && opened == measures->count &&
-                os.ioctl(fds[1], PERF_EVENT_IOC_ENABLE, 0) == 0 &&
-                os.read(fds[1], reading, sizeof reading) > 0;
-    int cause = opened == measures->count ? EBUSY : errno;
+    bool is_enabled =
+        opened > 1 && opened == measures->count && os.ioctl(fds[1], PERF_EVENT_IOC_ENABLE, 0) == 0;
+    int cause = is_enabled ? EBUSY : errno;
+    bool fits = is_enabled && os.read(fds[1], reading, sizeof reading) > 0;
     for (unsigned i = 1; i < opened; i++)
         os.close(fds[i]);
     return fits || fail_open(measures, MIN(opened, measures->count - 1), cause, error);

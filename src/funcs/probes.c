@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "os/os.h"
 #include "trace/session.h"
 
 /* How many calls that were left by a longjmp or an exception one entry can get past. */
@@ -157,7 +158,8 @@ bool probing_run(struct probing *probing, struct target *target, GError **error)
     request.options.quiet = true;
     int status;
     bool has_run = session_run(&request, &status, error) &&
-                   g_file_get_contents(path, &probing->output, NULL, error);
+                   ((probing->output = os_read_text("%s", path)) ||
+                    fail_errno(error, errno, "cannot read the probes' results"));
     options_clear(&request.options);
     close(fd);
     return has_run;

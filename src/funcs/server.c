@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "funcs/hazards.h"
 #include "funcs/sites.h"
 
@@ -14,7 +15,7 @@ enum { PATIENCE_NS = 100000000 };
 struct server {
     struct inventory *inventory;
     struct agent_shared *shared;
-    GThread *thread;
+    pthread_t thread;
     int is_stopping;
     struct code_module *module; /* that is being patched */
     GPtrArray *sent;            /* its sites, in the order of the patches */
@@ -151,20 +152,30 @@ static void *serve(void *data)
     return NULL;
 }
 
-struct server *server_start(struct inventory *inventory, struct agent_shared *shared)
+static void server_free(struct server *server)
+{
+    g_ptr_array_unref(server->sent);
+    g_free(server);
+}
+
+struct server *server_start(struct inventory *inventory, struct agent_shared *shared,
+                            GError **error)
 {
     struct server *server = g_new(struct server, 1);
     *server = (struct server){inventory, shared, .sent = g_ptr_array_new()};
-    server->thread = g_thread_new(NULL, serve, server);
-    return server;
+    int cause = thread_start(&server->thread, serve, server);
+    if (!cause)
+        return server;
+    fail_errno(error, cause, "cannot start a thread");
+    server_free(server);
+    return NULL;
 }
 
 void server_stop(struct server *server)
 {
     g_atomic_int_set(&server->is_stopping, true);
     syscall(SYS_futex, &server->shared->mailbox.request, FUTEX_WAKE, INT_MAX);
-    g_thread_join(server->thread);
+    pthread_join(server->thread, NULL);
     server->shared->is_closed = true;
-    g_ptr_array_unref(server->sent);
-    g_free(server);
+    server_free(server);
 }

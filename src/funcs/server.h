@@ -7,5 +7,6 @@
 
 struct server;
 
-struct server *server_start(struct inventory *inventory, struct agent_shared *shared);
+struct server *server_start(struct inventory *inventory, struct agent_shared *shared,
+                            GError **error);
 void server_stop(struct server *server);

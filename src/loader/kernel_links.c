@@ -30,8 +30,11 @@ static int load_trial(struct program_kind kind, bool reads_cookie)
     };
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = kind.attach_type,
                 .attach_btf_id = kind.attach_btf_id, .attach_btf_obj_fd = kind.attach_btf_fd);
-    return bpf_prog_load(kind.type, "cpctrace", "GPL", code + !reads_cookie,
-                         G_N_ELEMENTS(code) - !reads_cookie, &options);
+    int fd = bpf_prog_load(kind.type, "cpctrace", "GPL", code + !reads_cookie,
+                           G_N_ELEMENTS(code) - !reads_cookie, &options);
+    if (fd < 0)
+        os_check_trial(errno, "a BPF program");
+    return fd;
 }
 
 bool kernel_takes_program(struct program_kind kind)
@@ -62,14 +65,15 @@ bool kernel_has_bulk_kprobes(void)
     int fd = load_trial(kind, false);
     if (fd < 0)
         return false;
-    bool has_them = link_kprobes(NULL, NULL, 0, false, fd) < 0 && errno == EINVAL;
+    int cause = link_kprobes(NULL, NULL, 0, false, fd) < 0 ? errno : 0;
+    os_check_trial(cause, "kprobes");
     close(fd);
-    return has_them;
+    return cause == EINVAL;
 }
 
 bool kernel_has_kprobes(void)
 {
-    return os_read_number(KPROBE_PMU, -1) >= 0;
+    return access(KPROBE_PMU, F_OK) == 0;
 }
 
 int kernel_module_btf(const char *module)
@@ -108,9 +112,12 @@ int link_trampoline(int program_fd)
 /* The event is on one CPU, but its program runs on all. */
 int link_kprobe(uint64_t address, bool is_return, int program_fd, uint64_t cookie)
 {
+    int64_t type = os_read_number(KPROBE_PMU, -1);
+    if (type < 0)
+        return -1;
     struct perf_event_attr attributes = {
         .size = sizeof attributes,
-        .type = os_read_number(KPROBE_PMU, -1),
+        .type = type,
         .config = is_return ? KPROBE_CONFIG_RETURN : 0,
         .kprobe_addr = address,
     };

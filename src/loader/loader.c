@@ -4,9 +4,9 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <pthread.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "os/os.h"
 #include "output/output.h"
 
@@ -72,7 +72,7 @@ static void close_links(const GArray *links)
     pthread_t threads[MOST_CLOSERS];
     guint count = 0;
     while (count < MOST_CLOSERS && count + 1 < links->len &&
-           pthread_create(&threads[count], NULL, close_some, &closing) == 0)
+           thread_start(&threads[count], close_some, &closing) == 0)
         count++;
     close_some(&closing);
     while (count)

@@ -31,6 +31,13 @@ static int create_multi_link(struct multi_link link)
     return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof link);
 }
 
+static int refusal_of(struct multi_link link)
+{
+    int cause = create_multi_link(link) < 0 ? errno : 0;
+    os_check_trial(cause, "uprobes");
+    return cause;
+}
+
 /*
  * A kernel with uprobe_multi gets as far as finding that "/" is no file. Its first versions took
  * the pid for one thread's; the change that mended that also made a negative one invalid.
@@ -40,14 +47,16 @@ static bool try_multi_link(void)
     const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV}, {.code = BPF_JMP | BPF_EXIT}};
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = (int)ATTACH_UPROBE_MULTI);
     int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, 2, &options);
-    if (program < 0)
+    if (program < 0) {
+        os_check_trial(errno, "uprobes");
         return false;
+    }
     uint64_t offset = 0;
     struct multi_link link = {
         .program_fd = program, .path = (uintptr_t) "/", .offsets = (uintptr_t)&offset, .count = 1};
-    bool exists = create_multi_link(link) < 0 && errno == EBADF;
+    bool exists = refusal_of(link) == EBADF;
     link.pid = -1;
-    bool covers_threads = exists && create_multi_link(link) < 0 && errno == EINVAL;
+    bool covers_threads = exists && refusal_of(link) == EINVAL;
     close(program);
     return covers_threads;
 }
@@ -90,8 +99,8 @@ static int link_all(struct uprobe_request request, const char *path)
 static int link_one(struct uprobe_request request, const char *path)
 {
     static int64_t type = -1;
-    if (type < 0)
-        type = os_read_number(UPROBE_PMU_TYPE, -1);
+    if (type < 0 && (type = os_read_number(UPROBE_PMU_TYPE, -1)) < 0)
+        return -1;
     struct perf_event_attr attr = {
         .type = (uint32_t)type,
         .size = sizeof attr,
@@ -112,7 +121,7 @@ static int link_one(struct uprobe_request request, const char *path)
 
 static bool explain(int cause, pid_t pid, GError **error)
 {
-    if (cause == EMFILE)
+    if (cause == EMFILE && !has_multi_link())
         return fail(error, "this kernel needs a descriptor for each probed instruction, and there "
                            "are too few; raise ulimit -Hn, enable fewer probes, or use Linux 6.10");
     if (cause == ESRCH)

@@ -183,3 +183,18 @@ int os_catch_signals(GError **error)
     sigprocmask(SIG_BLOCK, &signals, NULL);
     return fd;
 }
+
+bool os_is_shortage(int cause)
+{
+    return cause == ENOMEM || cause == EMFILE || cause == ENFILE;
+}
+
+void os_check_trial(int cause, const char *what)
+{
+    if (!os_is_shortage(cause))
+        return;
+    GError *error = NULL;
+    fail_errno(&error, cause, "cannot try %s", what);
+    diagnose("%s", error->message);
+    _exit(EXIT_FAILURE);
+}

@@ -58,3 +58,12 @@ void os_raise_file_limit(void);
  * pipe or `ulimit -f` is a failed write. Children inherit that, so start them first. -1 on failure.
  */
 int os_catch_signals(GError **error);
+
+/* Whether an errno says that memory or descriptors ran out, rather than anything of the request. */
+bool os_is_shortage(int cause);
+
+/*
+ * For trials of what the kernel can do, whose failure is taken as "no". One that met a shortage has
+ * no answer, so this ends the program, as a failed allocation does. Trials come before measuring.
+ */
+void os_check_trial(int cause, const char *what);

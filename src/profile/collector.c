@@ -76,6 +76,9 @@ static bool start_capture(struct collector *self, GError **error)
         g_array_append_vals(processes, &(pid_t){target_pid(self->target)}, 1);
     }
     threads = self->is_privileged ? NULL : procfs_threads_of(processes);
+    if (threads && !threads->len)
+        return fail(error, "process %d has ended, or its threads cannot be listed",
+                    target_pid(self->target));
     self->spaces = spaces_watch_some(threads, plan_wants_data(&self->plan), error);
     if (!self->spaces)
         return false;

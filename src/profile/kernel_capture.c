@@ -5,6 +5,7 @@
 #include "bpf/profile_sample.h"
 #include "codegen/image.h"
 #include "lang/kernel_types.h"
+#include "loader/kernel_links.h"
 #include "os/os.h"
 #include "profile/capture.h"
 #include "symbols/unwinder.h"
@@ -41,7 +42,7 @@ struct kernel_capture {
 bool kernel_capture_is_allowed(void)
 {
     libbpf_set_print(NULL);
-    return libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) == 1 &&
+    return kernel_takes_program((struct program_kind){.type = BPF_PROG_TYPE_PERF_EVENT}) &&
            access("/sys/kernel/btf/vmlinux", R_OK) == 0;
 }
 

@@ -3,13 +3,15 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "symbols/kernel.h"
 
 enum { MODEST_NICE = 10 };
 
 struct naming {
     struct store *store;
-    GThread *thread;
+    pthread_t thread;
+    bool has_thread;
     pid_t tid;
     GAsyncQueue *batches; /* the naming itself stands for the end */
     GString *records;
@@ -47,6 +49,13 @@ static void name_all(struct naming *naming, GArray *batch)
     g_array_unref(batch);
 }
 
+static void name_batches(struct naming *naming)
+{
+    for (void *batch; (batch = g_async_queue_pop(naming->batches)) != naming;)
+        name_all(naming, batch);
+    name_all(naming, naming->generated);
+}
+
 static void *run(void *data)
 {
     struct naming *naming = data;
@@ -55,9 +64,7 @@ static void *run(void *data)
         setpriority(PRIO_PROCESS, gettid(), MODEST_NICE);
         g_atomic_int_set(&naming->tid, gettid());
     }
-    for (void *batch; (batch = g_async_queue_pop(naming->batches)) != naming;)
-        name_all(naming, batch);
-    name_all(naming, naming->generated);
+    name_batches(naming);
     return NULL;
 }
 
@@ -72,7 +79,8 @@ struct naming *naming_start(struct store *store)
         .generated = g_array_new(false, false, sizeof(struct unnamed)),
     };
     naming->describer = describer_new(naming->records, 0, 0);
-    naming->thread = g_thread_new(NULL, run, naming);
+    /* Without a thread, everything is named at the end. */
+    naming->has_thread = thread_start(&naming->thread, run, naming) == 0;
     return naming;
 }
 
@@ -87,7 +95,10 @@ char *naming_finish(struct naming *naming)
     if (tid)
         setpriority(PRIO_PROCESS, tid, 0);
     g_async_queue_push(naming->batches, naming);
-    g_thread_join(naming->thread);
+    if (naming->has_thread)
+        pthread_join(naming->thread, NULL);
+    else
+        name_batches(naming);
     char *trouble = naming->kernel_trouble ? g_strdup(naming->kernel_trouble->message) : NULL;
     g_clear_error(&naming->kernel_trouble);
     kernel_symbols_free(naming->kernel);

@@ -7,7 +7,7 @@
 struct worker {
     pthread_t thread;
     bool is_started;
-    int wake_fd;
+    int wake_fd, waker_fd; /* a pair of sockets */
     gint is_stopping;
 };
 

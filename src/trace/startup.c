@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
+#include "os/os.h"
 #include "symbols/code_reader.h"
 #include "symbols/dynamic_linker.h"
 #include "symbols/procfs.h"
@@ -18,30 +19,41 @@ enum { TRAP_SIZE = 4, REGISTER_WORDS = 34 };
 #define TRAP 0xd4200000
 #endif
 
+enum { MOST_AUXILIARY_ENTRIES = 128 };
+
 /* Addresses in the process. */
 struct landmarks {
     uint64_t stop;  /* where to put a breakpoint */
     uint64_t state; /* of a struct r_debug; 0 if the first stop will do */
 };
 
-static uint64_t auxiliary_value(pid_t pid, uint64_t type)
+/* `linker` is 0 in a program that is linked statically. */
+static bool read_auxiliary_vector(pid_t pid, uint64_t *linker, uint64_t *entry, GError **error)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/auxv", procfs_task(pid, pid));
-    g_autofree Elf64_auxv_t *entries = NULL;
-    gsize size = 0;
-    g_file_get_contents(path, (char **)&entries, &size, NULL);
-    for (size_t i = 0; i < size / sizeof *entries; i++)
-        if (entries[i].a_type == type)
-            return entries[i].a_un.a_val;
-    return 0;
+    Elf64_auxv_t entries[MOST_AUXILIARY_ENTRIES];
+    int fd = os.open(path);
+    ssize_t size = fd < 0 ? -1 : os.read(fd, entries, sizeof entries);
+    if (size < 0)
+        fail_errno(error, errno, "cannot read %s", path);
+    if (fd >= 0)
+        os.close(fd);
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof *entries; i++) {
+        if (entries[i].a_type == AT_BASE)
+            *linker = entries[i].a_un.a_val;
+        else if (entries[i].a_type == AT_ENTRY)
+            *entry = entries[i].a_un.a_val;
+    }
+    return size >= 0;
 }
 
-static void find_hook(const struct code_mapping *mapping, uint64_t base,
-                      struct landmarks *landmarks)
+static bool find_hook(const struct code_mapping *mapping, uint64_t base,
+                      struct landmarks *landmarks, GError **error)
 {
     g_autofree char *path = code_mapping_reachable_path(mapping);
-    struct binary *binary = path ? binary_open(path, NULL) : NULL;
-    struct code_reader *linker = binary ? code_reader_open(binary, NULL) : NULL;
+    g_autoptr(GError) trouble = NULL;
+    struct binary *binary = path ? binary_open(path, &trouble) : NULL;
+    struct code_reader *linker = binary ? code_reader_open(binary, &trouble) : NULL;
     uint64_t address;
     if (linker && code_reader_find_symbol(linker, DYNAMIC_LINKER_HOOK, &address)) {
         landmarks->stop = base + address;
@@ -50,21 +62,18 @@ static void find_hook(const struct code_mapping *mapping, uint64_t base,
     }
     g_clear_pointer(&linker, code_reader_free);
     binary_unref(binary);
+    return !trouble || !os_is_shortage(trouble->code) || fail(error, "%s", trouble->message);
 }
 
-/* Without a hook, the program's entry point is the first place that is known to be late enough. */
-static struct landmarks find_landmarks(pid_t pid, uint64_t base)
+static bool find_landmarks(pid_t pid, uint64_t base, struct landmarks *landmarks, GError **error)
 {
-    struct landmarks landmarks = {auxiliary_value(pid, AT_ENTRY), 0};
-    g_autoptr(GArray) mappings = procfs_mappings(pid, NULL);
+    g_autoptr(GArray) mappings = procfs_mappings(pid, error);
     for (guint i = 0; mappings && i < mappings->len; i++) {
         const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i);
-        if (mapping->start >= base) {
-            find_hook(mapping, base, &landmarks);
-            break;
-        }
+        if (mapping->start >= base)
+            return find_hook(mapping, base, landmarks, error);
     }
-    return landmarks;
+    return mappings;
 }
 
 /* Signals that come before the next trap are passed on. */
@@ -104,10 +113,15 @@ static bool is_consistent(pid_t pid, uint64_t state)
 
 bool startup_map_libraries(pid_t pid, bool *has_ended, GError **error)
 {
-    uint64_t base = auxiliary_value(pid, AT_BASE);
-    if (!base) /* it is linked statically */
+    /* Without a hook, the entry point is the first place that is known to be late enough. */
+    struct landmarks landmarks = {0};
+    uint64_t base = 0;
+    if (!read_auxiliary_vector(pid, &base, &landmarks.stop, error))
+        return false;
+    if (!base)
         return true;
-    struct landmarks landmarks = find_landmarks(pid, base);
+    if (!find_landmarks(pid, base, &landmarks, error))
+        return false;
     while (run_to(pid, landmarks.stop, has_ended)) {
         if (is_consistent(pid, landmarks.state))
             return true;
