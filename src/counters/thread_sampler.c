@@ -1,12 +1,10 @@
 #include "counters/thread_sampler.h"
 
-#include <asm/perf_regs.h>
 #include <errno.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "base/arena.h"
-#include "bpf/unwind_walk.h"
 #include "counters/inherit.h"
 #include "counters/ring.h"
 #include "counters/setup.h"
@@ -19,16 +17,6 @@ enum {
     LARGEST_RING = 16 << 20,
     SMALLEST_RING = 4 * COPIED_BYTES,
 };
-
-/* For each register that is asked for, in perf's order, its place in ptrace's. */
-#ifdef __x86_64__
-#define REGISTER_MASK (((1ULL << PERF_REG_X86_FLAGS) - 1) | 0xffULL << PERF_REG_X86_R8)
-static const uint8_t places[] = {10, 5, 11, 12, 13, 14, 4, 19, 16, 9, 8, 7, 6, 3, 2, 1, 0};
-#define PLACE_OF(index) places[index]
-#else
-#define REGISTER_MASK ((1ULL << PERF_REG_ARM64_MAX) - 1)
-#define PLACE_OF(index) (index)
-#endif
 
 struct stream {
     int index;
@@ -183,9 +171,9 @@ static bool open_stream(struct thread_sampler *sampler, struct stream *stream,
     attr.read_format |= PERF_FORMAT_LOST;
     attr.watermark = attr.exclude_callchain_user = true;
     attr.exclude_callchain_kernel = attr.exclude_kernel;
-    attr.sample_regs_user = REGISTER_MASK;
-    attr.sample_stack_user =
-        stream->request.event->kind == EVENT_SOFTWARE ? COPIED_BYTES_FOR_SOFTWARE : COPIED_BYTES;
+    bool is_software = stream->request.event->kind == EVENT_SOFTWARE;
+    if (stream->request.takes_stacks)
+        sample_ask_for_stack(&attr, is_software ? COPIED_BYTES_FOR_SOFTWARE : COPIED_BYTES);
     GArray *fds = inherit_open(attr, threads, outlet->cpu, outlet->fd, error);
     if (!fds)
         return false;
@@ -251,47 +239,9 @@ int thread_sampler_fd(const struct thread_sampler *sampler)
     return sampler->epoll_fd;
 }
 
-/* Returns the word after them. */
-static const uint64_t *decode_stacks(const uint64_t *word, struct thread_sample *sample,
-                                     uint64_t *registers)
-{
-    uint64_t depth = *word++;
-    bool has_context = depth && *word >= (uint64_t)PERF_CONTEXT_MAX;
-    sample->kernel_frames = word + has_context;
-    sample->kernel_depth = depth - has_context;
-    word += depth;
-    uint64_t abi = *word++;
-    for (int i = 0; abi && i < __builtin_popcountll(REGISTER_MASK); i++)
-        registers[PLACE_OF(i)] = *word++;
-    sample->registers = abi == PERF_SAMPLE_REGS_ABI_64 ? registers : NULL;
-    uint64_t room = *word++;
-    sample->stack = word;
-    word += room / sizeof *word;
-    sample->stack_size = room ? *word++ : 0;
-    return word;
-}
-
-/* In the order that linux/perf_event.h gives, after the identifier. */
-static struct thread_sample decode(const struct stream *stream, const uint64_t *word,
-                                   uint64_t *registers)
-{
-    struct thread_sample sample = {.index = stream->index,
-                                   .pc = word[0],
-                                   .pid = (pid_t)(uint32_t)word[1],
-                                   .tid = (pid_t)(word[1] >> 32),
-                                   .time = word[2]};
-    word += 3;
-    if (stream->sample_type & PERF_SAMPLE_ADDR)
-        sample.data_address = *word++;
-    if (stream->request.takes_stacks)
-        word = decode_stacks(word, &sample, registers);
-    if (stream->sample_type & PERF_SAMPLE_DATA_PAGE_SIZE)
-        sample.page_size = *word;
-    return sample;
-}
-
 bool thread_sampler_read(struct thread_sampler *sampler,
-                         void (*take)(const struct thread_sample *sample, void *data), void *data)
+                         void (*take)(int index, const struct perf_sample *sample, void *data),
+                         void *data)
 {
     bool is_whole = true;
     FOR_EACH(struct outlet, outlet, sampler->outlets) {
@@ -306,11 +256,9 @@ bool thread_sampler_read(struct thread_sampler *sampler,
             struct stream *stream =
                 g_hash_table_lookup(sampler->by_id, GSIZE_TO_POINTER(words[is_throttling]));
             stream->throttlings += is_throttling;
-            if (is_throttling)
-                continue;
-            uint64_t registers[UNWIND_REGISTERS] = {0};
-            struct thread_sample sample = decode(stream, words + 1, registers);
-            take(&sample, data);
+            struct perf_sample sample;
+            if (!is_throttling && sample_decode(stream->sample_type, record, &sample))
+                take(stream->index, &sample, data);
         }
     }
     return is_whole;

@@ -9,21 +9,10 @@
 
 #include <sys/types.h>
 
+#include "counters/sample.h"
 #include "counters/sampler.h"
 
 struct thread_sampler;
-
-/* The pointers are valid during the call that gets the sample. */
-struct thread_sample {
-    int index;
-    pid_t pid, tid;
-    uint64_t time, pc, data_address, page_size;
-    const uint64_t *kernel_frames;
-    size_t kernel_depth;
-    const uint64_t *registers; /* laid out as ptrace gives them; NULL unless a 64-bit program's */
-    const void *stack;         /* from the stack pointer up */
-    size_t stack_size;
-};
 
 struct thread_account {
     uint64_t period;
@@ -53,7 +42,8 @@ int thread_sampler_fd(const struct thread_sampler *sampler);
 
 /* Takes at most a buffer's worth from each CPU, however fast they come. False after a loss. */
 bool thread_sampler_read(struct thread_sampler *sampler,
-                         void (*take)(const struct thread_sample *sample, void *data), void *data);
+                         void (*take)(int index, const struct perf_sample *sample, void *data),
+                         void *data);
 
 struct thread_account thread_sampler_account(const struct thread_sampler *sampler, int index);
 

@@ -206,6 +206,16 @@ int loader_program(struct loader *loader, const char *what, struct program_kind 
     return fd;
 }
 
+int loader_routine(struct loader *loader, const char *what, enum bpf_prog_type type,
+                   const char *routine, GError **error)
+{
+    struct code entry = *linker_routine(loader->linker, routine);
+    entry.is_global = false;
+    g_autoptr(GPtrArray) code = g_ptr_array_new();
+    g_ptr_array_add(code, &entry);
+    return loader_program(loader, what, (struct program_kind){.type = type}, code, error);
+}
+
 bool loader_run(int program_fd, GError **error)
 {
     LIBBPF_OPTS(bpf_test_run_opts, options);

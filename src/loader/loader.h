@@ -37,6 +37,10 @@ void *loader_memory(struct loader *loader, const char *name, size_t size, GError
 int loader_program(struct loader *loader, const char *what, struct program_kind kind,
                    GPtrArray *code, GError **error);
 
+/* The same for a program that is one of the routines of src/bpf. */
+int loader_routine(struct loader *loader, const char *what, enum bpf_prog_type type,
+                   const char *routine, GError **error);
+
 /* Runs a raw tracepoint program once, on this thread. */
 bool loader_run(int program_fd, GError **error);
 

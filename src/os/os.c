@@ -47,6 +47,24 @@ struct os os = {
     .opendir = opendir,
 };
 
+GString *os_read_bytes(const char *path)
+{
+    int fd = os.open(path);
+    if (fd < 0)
+        return NULL;
+    GString *bytes = g_string_new(NULL);
+    char block[16384];
+    ssize_t length;
+    while ((length = os.read(fd, block, sizeof block)) > 0)
+        g_string_append_len(bytes, block, length);
+    int cause = errno;
+    os.close(fd);
+    if (length < 0)
+        g_string_free(g_steal_pointer(&bytes), true);
+    errno = cause;
+    return bytes;
+}
+
 char *os_read_text(const char *path_format, ...)
 {
     va_list args;
@@ -54,19 +72,8 @@ char *os_read_text(const char *path_format, ...)
     g_autofree char *path = g_strdup_vprintf(path_format, args);
     va_end(args);
 
-    int fd = os.open(path);
-    if (fd < 0)
-        return NULL;
-    GString *text = g_string_new(NULL);
-    char block[16384];
-    ssize_t length;
-    while ((length = os.read(fd, block, sizeof block)) > 0)
-        g_string_append_len(text, block, length);
-    int cause = errno;
-    os.close(fd);
-    char *whole = g_string_free(text, length < 0);
-    errno = cause;
-    return whole ? g_strchomp(whole) : NULL;
+    GString *text = os_read_bytes(path);
+    return text ? g_strchomp(g_string_free(text, false)) : NULL;
 }
 
 int64_t os_read_number(const char *path, int64_t otherwise)

@@ -26,6 +26,9 @@ struct os {
 
 extern struct os os;
 
+/* The whole of a file, or NULL and errno. */
+GString *os_read_bytes(const char *path);
+
 /* The whole of a text file without trailing white space, or NULL and errno. Free with g_free. */
 char *os_read_text(const char *path_format, ...) G_GNUC_PRINTF(1, 2);
 

@@ -4,7 +4,7 @@
 #include "os/os.h"
 #include "profile/capture.h"
 #include "symbols/procfs.h"
-#include "symbols/stack_walker.h"
+#include "symbols/sample_stack.h"
 
 struct copy_capture {
     struct capture capture;
@@ -14,27 +14,20 @@ struct copy_capture {
     struct recorder *recorder; /* during a read */
 };
 
-static size_t unwind(struct copy_capture *self, const struct thread_sample *taken, uint64_t *frames)
+static size_t unwind(struct copy_capture *self, const struct perf_sample *taken, uint64_t *frames)
 {
-    if (!taken->registers)
+    struct stack_copy copy;
+    if (!sample_stack(taken, &copy))
         return 0;
-    struct stack_copy copy = {
-        .pid = taken->pid,
-        .time = taken->time,
-        .address = taken->registers[UNWIND_SP],
-        .bytes = taken->stack,
-        .size = taken->stack_size,
-    };
-    stack_copy_begin(&copy, taken->registers);
     return stack_walker_walk(self->walker, &copy, frames, PROFILE_USER_FRAMES);
 }
 
-static void take_sample(const struct thread_sample *taken, void *data)
+static void take_sample(int index, const struct perf_sample *taken, void *data)
 {
     struct copy_capture *self = data;
     uint64_t frames[PROFILE_USER_FRAMES];
     struct sample sample = {
-        .channel = &self->plan->channels[taken->index],
+        .channel = &self->plan->channels[index],
         .periods = 1,
         .pid = taken->pid,
         .tid = taken->tid,

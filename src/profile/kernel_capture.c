@@ -116,16 +116,6 @@ static bool create_maps(struct kernel_capture *self, uint64_t rate, GError **err
     return self->records || fail_errno(error, errno, "cannot map the buffer for samples");
 }
 
-static int load(struct kernel_capture *self, const char *what, const char *routine,
-                enum bpf_prog_type type, GError **error)
-{
-    struct code entry = *linker_routine(loader_linker(self->loader), routine);
-    entry.is_global = false;
-    g_autoptr(GPtrArray) code = g_ptr_array_new();
-    g_ptr_array_add(code, &entry);
-    return loader_program(self->loader, what, (struct program_kind){.type = type}, code, error);
-}
-
 static void define_sample_layout(struct kernel_capture *self)
 {
     static const char *const members[][2] = {{"PROFILE_SAMPLE_FLAGS", "sample_flags"},
@@ -150,8 +140,8 @@ static bool attach_channel(struct kernel_capture *self, unsigned index, GError *
                                                                    : EVENT_MODE_ALL);
     linker_define_number(linker, "PROFILE_TAKES_STACKS", request->takes_stacks);
     linker_define_number(linker, "PROFILE_ADDRESS_FLAG", request->fields ? PERF_SAMPLE_ADDR : 0);
-    int program =
-        load(self, request->label, "profile_take_sample", BPF_PROG_TYPE_PERF_EVENT, error);
+    int program = loader_routine(self->loader, request->label, BPF_PROG_TYPE_PERF_EVENT,
+                                 "profile_take_sample", error);
     return program >= 0 && sampler_attach(self->sampler, (int)index, program, error);
 }
 
@@ -162,7 +152,8 @@ static bool follow(struct kernel_capture *self, const GArray *processes, GError 
         pid_t pid = g_array_index(processes, pid_t, i);
         self->control->followed[pid / 64] |= UINT64_C(1) << pid % 64;
     }
-    int program = load(self, "following processes", "profile_note_fork", kind.type, error);
+    int program =
+        loader_routine(self->loader, "following processes", kind.type, "profile_note_fork", error);
     if (program < 0 ||
         !loader_attach_tracepoint(self->loader, "sched_process_fork", kind, program, error))
         return false;
