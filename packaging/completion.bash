@@ -19,12 +19,15 @@ _cpctrace_events() {
 _cpctrace_probes() {
     [[ $cur =~ ^(.*cpc:::)([[:alnum:]_.]*)(-[[:alpha:]]*)?$ ]] || return 0
     local start=${BASH_REMATCH[1]} event=${BASH_REMATCH[2]} mode=${BASH_REMATCH[3]}
-    compopt -o nospace 2>/dev/null
+    local rest=COUNT
     if [[ $mode ]]; then
         _cpctrace_offer "$start$event" < <(printf -- '-%s-\n' user kernel all)
     else
         _cpctrace_offer "$start" < <(_cpctrace_events | sed 's/$/-/')
+        rest=MODE-COUNT
     fi
+    # After a sole candidate, readline would close the quote. This one also shows what comes next.
+    ((${#COMPREPLY[@]} != 1)) || COMPREPLY+=("${COMPREPLY[0]}$rest")
 }
 
 _cpctrace_programs() {
@@ -68,7 +71,7 @@ _cpctrace() {
     program=${words[0]/#\~\//$HOME/}
     help=$("$program" --help 2>/dev/null) || return
     commands=$(sed -n '/^Commands/,$s/^  \([a-z]*\) .*/\1/p' <<<"$help")
-    if ((cword == 1)) && [[ $cur != -* ]]; then
+    if [[ $cur != -* && ($cword == 1 || ${words[1]} == help) ]]; then
         _cpctrace_offer '' <<<"$commands"
         return 0
     fi
