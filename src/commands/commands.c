@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <stdio.h>
 
-static const struct {
+static const struct command {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *summary;
@@ -18,12 +18,23 @@ static const struct {
     {"doctor", command_doctor, "say what this machine lacks, and what to do about it"},
 };
 
+static const struct command *find(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (g_strcmp0(name, commands[i].name) == 0)
+            return &commands[i];
+    return NULL;
+}
+
+bool commands_include(const char *name)
+{
+    return find(name);
+}
+
 static int run_named(int argc, char **argv)
 {
-    for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(commands); i++)
-        if (g_str_equal(argv[1], commands[i].name))
-            return commands[i].run(argc - 1, argv + 1);
-    return command_trace(argc, argv);
+    const struct command *command = argc > 1 ? find(argv[1]) : NULL;
+    return command ? command->run(argc - 1, argv + 1) : command_trace(argc, argv);
 }
 
 int commands_dispatch(int argc, char **argv)

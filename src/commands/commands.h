@@ -4,10 +4,14 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 enum { EXIT_USAGE = 2 };
 
 /* Runs the command that argv[1] names, or else a D script. */
 int commands_dispatch(int argc, char **argv);
+
+bool commands_include(const char *name);
 
 /* Prints a line for each command, for --help. */
 void commands_print_summaries(void);

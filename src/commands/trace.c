@@ -139,15 +139,20 @@ static bool parse_options(struct command_line *line, int argc, char **argv, GErr
     while (optind < argc)
         g_ptr_array_add(request->macro_arguments, argv[optind++]);
     request->preprocessor_flags = line->preprocesses ? line->preprocessor_flags : NULL;
+    if (line->preprocessor_flags->len > 0 && !line->preprocesses)
+        diagnose("-D, -U and -I do nothing without -C");
     if (request->scripts->len > 0 || line->text_to_show)
         return true;
     if (request->goal == SESSION_LIST) {
         g_array_append_vals(request->scripts, &(struct script){":::", false, PART_NAME}, 1);
         return true;
     }
-    if (request->macro_arguments->len > 0)
-        return fail(error, "'%s' is no command; a script's file goes after -s",
-                    (char *)request->macro_arguments->pdata[0]);
+    const char *word = request->macro_arguments->len ? request->macro_arguments->pdata[0] : NULL;
+    if (word)
+        return fail(error,
+                    commands_include(word) ? "the command '%s' must come before its options"
+                                           : "'%s' is no command; a script's file goes after -s",
+                    word);
     return fail(error, "there is nothing to trace: give clauses with -n, or a script with -s");
 }
 

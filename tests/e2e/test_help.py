@@ -48,6 +48,14 @@ def test_the_man_page_has_every_option_and_the_examples(host, command):
         assert " ".join(example.command.split()) in " ".join(page.split())
 
 
+@pytest.mark.parametrize("line, message", [
+    ("-c page_faults cpustat", "'cpustat' must come before its options"),
+    ("-e -DN=1 -n 'BEGIN { trace(N); }'", "nothing without -C")])
+def test_a_misplaced_word_is_explained(host, line, message):
+    result = host.shell("cpctrace " + line)
+    assert result.status != 0 and message in result.stderr
+
+
 def test_no_markdown_is_left_in_the_topics_man_pages(host):
     pages = {path.name: man_page(host, path) for path in BUILD.glob("man/man7/*")}
     assert "self->x" in pages["cpctrace-language.7"]
