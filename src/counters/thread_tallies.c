@@ -413,7 +413,10 @@ static bool attach(struct thread_tallies *tallies, GError **error)
     for (int attempt = 1;; attempt++) {
         g_ptr_array_set_size(tallies->threads, 0);
         g_hash_table_remove_all(tallies->known);
+        errno = 0;
         g_autoptr(GArray) tids = unknown_threads(tallies, pid);
+        if (!tids && os_is_shortage(errno))
+            return fail_errno(error, errno, "cannot list the threads of process %d", pid);
         for (guint i = 0; tids && i < tids->len; i++) {
             g_autoptr(GError) refusal = NULL;
             if (add_founder(tallies, g_array_index(tids, pid_t, i), &refusal))
@@ -449,11 +452,13 @@ static bool start(struct thread_tallies *tallies, GError **error)
 {
     if (tallies->epoll_fd < 0)
         return fail_errno(error, errno, "cannot watch for new threads");
+    os_raise_file_limit();
     g_autofree char *self = os_read_text("/proc/self/stat");
+    if (!self && os_is_shortage(errno))
+        return fail_errno(error, errno, "cannot read /proc");
     if (!self || (pid_t)g_ascii_strtoull(self, NULL, 10) != getpid())
         return fail(error, "/proc is not that of this pid namespace, so it cannot name the "
                            "process's threads; mount a new one");
-    os_raise_file_limit();
     if (!attach(tallies, error))
         return false;
     /* A second set of events is put off only where it would compete for counters. */

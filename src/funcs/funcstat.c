@@ -30,11 +30,16 @@ static bool prepare(struct run *run, GError **error)
                                       "the process was running already"};
     else if (!launch_command(&run->launch, request->command, &run->measures, error))
         return false;
-    if (!run->launch.target || !inventory_scan(inventory, target_pid(run->launch.target), error))
+    if (!run->launch.target)
         return false;
+    /* Each module takes descriptors. The command is forked by now, and keeps its limit. */
+    os_raise_file_limit();
     bool may_load_more = run->launch.shared && request->module_globs->len > 0;
-    if (!may_load_more && !inventory_check(inventory, error))
+    if (!inventory_scan(inventory, target_pid(run->launch.target), error) ||
+        (!may_load_more && !inventory_check(inventory, error))) {
+        target_blame(run->launch.target, error);
         return false;
+    }
     FOR_EACH(struct candidate, function, inventory->functions)
         if (run->launch.obstacle)
             function->unpatchable = run->launch.obstacle;
@@ -112,6 +117,13 @@ static bool check_outcome(struct run *run, GError **error)
         g_propagate_error(error, g_steal_pointer(&run->late_failure));
         return false;
     }
+    bool has_measured = false, was_killed = false;
+    FOR_EACH(struct candidate, function, run->inventory.functions)
+        has_measured |= function->method != METHOD_NONE;
+    g_autofree char *end =
+        run->request->command ? target_describe_end(run->launch.target, &was_killed) : NULL;
+    if (was_killed && !has_measured)
+        return fail(error, "%s before measuring could begin", end);
     if (run->launch.shared && !run->launch.shared->is_started)
         return fail(error,
                     "the agent did not start in the program; it needs %zu MB of address "
@@ -119,10 +131,7 @@ static bool check_outcome(struct run *run, GError **error)
                     sizeof *run->launch.shared >> 20);
     if (!inventory_check(&run->inventory, error))
         return false;
-    FOR_EACH(struct candidate, function, run->inventory.functions)
-        if (function->method != METHOD_NONE)
-            return true;
-    return fail(error, "no function could be measured; the table has the reasons");
+    return has_measured || fail(error, "no function could be measured; the table has the reasons");
 }
 
 static bool measure_and_print(struct run *run, const struct print_options *print, int *status,

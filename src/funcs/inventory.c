@@ -5,6 +5,7 @@
 
 #include "agent/shared.h"
 #include "funcs/launch.h"
+#include "os/os.h"
 #include "symbols/elf_file.h"
 #include "symbols/flow.h"
 #include "symbols/function_name.h"
@@ -13,14 +14,19 @@
 void inventory_init(struct inventory *inventory, const struct funcstat_request *request)
 {
     struct arena *arena = arena_new();
-    *inventory = (struct inventory){
-        request, arena, modules_new(), arena_list(arena), arena_list(arena), arena_list(arena)};
+    *inventory = (struct inventory){.request = request,
+                                    .arena = arena,
+                                    .files = modules_new(),
+                                    .modules = arena_list(arena),
+                                    .functions = arena_list(arena),
+                                    .notices = arena_list(arena)};
 }
 
 void inventory_clear(struct inventory *inventory)
 {
     FOR_EACH(struct code_module, module, inventory->modules)
         code_reader_free(module->code);
+    g_clear_error(&inventory->shortage);
     modules_free(inventory->files);
     arena_free(inventory->arena);
 }
@@ -71,6 +77,17 @@ static bool is_wanted(const struct inventory *inventory, const struct symbol *sy
     return inventory->request->function_globs->len == 0;
 }
 
+void inventory_note_trouble(struct inventory *inventory, GError *trouble)
+{
+    if (!trouble)
+        return;
+    g_ptr_array_add(inventory->notices, arena_printf(inventory->arena, "%s.", trouble->message));
+    if (os_is_shortage(trouble->code) && !inventory->shortage)
+        inventory->shortage = trouble;
+    else
+        g_error_free(trouble);
+}
+
 static void add_functions(struct inventory *inventory, struct code_module *module)
 {
     size_t count;
@@ -88,10 +105,7 @@ static void add_functions(struct inventory *inventory, struct code_module *modul
         if (function->number >= AGENT_MOST_FUNCTIONS)
             function->unpatchable = "there are too many functions";
     }
-    g_autoptr(GError) trouble = binary_take_trouble(binary);
-    if (trouble)
-        g_ptr_array_add(inventory->notices,
-                        arena_printf(inventory->arena, "%s.", trouble->message));
+    inventory_note_trouble(inventory, binary_take_trouble(binary));
     if (!elf_section_of_type(module->code->file.elf, SHT_SYMTAB, &(GElf_Shdr){0}))
         g_ptr_array_add(inventory->notices,
                         arena_printf(inventory->arena,
@@ -117,12 +131,10 @@ struct code_module *inventory_module(struct inventory *inventory,
     FOR_EACH(struct code_module, module, inventory->modules)
         if (module->code->binary == file->binary)
             return module;
-    g_autoptr(GError) trouble = g_steal_pointer(&file->trouble);
+    GError *trouble = g_steal_pointer(&file->trouble);
     struct code_reader *code =
         file->binary ? code_reader_open(file->binary, trouble ? NULL : &trouble) : NULL;
-    if (trouble)
-        g_ptr_array_add(inventory->notices,
-                        arena_printf(inventory->arena, "%s.", trouble->message));
+    inventory_note_trouble(inventory, trouble);
     if (!code)
         return NULL;
     struct code_module *module = ARENA_NEW(inventory->arena, struct code_module);
@@ -167,6 +179,8 @@ bool inventory_scan(struct inventory *inventory, pid_t pid, GError **error)
 
 bool inventory_check(const struct inventory *inventory, GError **error)
 {
+    if (inventory->shortage)
+        return fail(error, "%s", inventory->shortage->message);
     FOR_EACH(const char, glob, inventory->request->module_globs) {
         bool has_matched = false;
         FOR_EACH(struct code_module, module, inventory->modules)

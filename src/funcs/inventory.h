@@ -37,6 +37,7 @@ struct inventory {
     GPtrArray *modules;
     GPtrArray *functions; /* by number, less one */
     GPtrArray *notices;
+    GError *shortage; /* the first that kept a module from being read */
 };
 
 void inventory_init(struct inventory *inventory, const struct funcstat_request *request);
@@ -46,10 +47,13 @@ void inventory_clear(struct inventory *inventory);
 struct code_module *inventory_module(struct inventory *inventory,
                                      const struct code_mapping *mapping);
 
+/* Takes over the reason, if any, why a module cannot be read. */
+void inventory_note_trouble(struct inventory *inventory, GError *trouble);
+
 /* Adds all that the target has mapped now. */
 bool inventory_scan(struct inventory *inventory, pid_t pid, GError **error);
 
-/* Fails if a -m or -f has matched nothing, or there is no function at all. */
+/* Fails after a shortage, if a -m or -f has matched nothing, or there is no function at all. */
 bool inventory_check(const struct inventory *inventory, GError **error);
 
 /* NULL for a number that no function has. */

@@ -24,7 +24,9 @@ struct server {
 /* A module's dynamic section follows its code; the vDSO can lie in the gap between. */
 static struct code_module *find_module(struct server *server, const struct agent_mailbox *mailbox)
 {
-    g_autoptr(GArray) mappings = procfs_mappings(mailbox->owner, NULL);
+    GError *trouble = NULL;
+    g_autoptr(GArray) mappings = procfs_mappings(mailbox->owner, &trouble);
+    inventory_note_trouble(server->inventory, trouble);
     const struct code_mapping *found = NULL;
     for (guint i = 0; mappings && i < mappings->len; i++) {
         const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i);

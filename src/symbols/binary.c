@@ -258,6 +258,7 @@ static struct function_table *read_symbols(const struct binary *binary,
 {
     struct elf_reader reader, debug;
     if (binary_begin_reading(binary, &reader, error)) {
+        elf_tell_damage(&reader, binary->path);
         begin_debug_file(binary, reader.elf, &debug);
         struct function_table *table = read(reader.elf, debug.elf);
         elf_reader_end(&debug);
@@ -312,6 +313,10 @@ static struct line_table *take_lines(const struct binary *binary, struct elf_rea
     struct line_table *table = reader->elf ? line_table_read(reader, binary->status.st_uid) : NULL;
     if (table)
         reader->elf = NULL;
+    else if (reader->elf && line_table_is_unreadable(reader->elf))
+        diagnose_once("the DWARF of %s is damaged, or in a form that cannot be read, so it has no "
+                      "source lines",
+                      binary->path);
     return table;
 }
 

@@ -25,6 +25,7 @@ struct code_reader *code_reader_open(struct binary *binary, GError **error)
              binary_path(binary));
         return NULL;
     }
+    elf_tell_damage(&file, binary_path(binary));
     struct code_reader *reader = g_new(struct code_reader, 1);
     *reader = (struct code_reader){binary_ref(binary), file, NULL, NULL};
     return reader;

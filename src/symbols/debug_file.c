@@ -64,6 +64,7 @@ bool debug_file_find(Elf *elf, const char *root, const char *path, uid_t author,
         int fd = os_open_found(root, candidates->pdata[i], author);
         if (fd < 0 || !elf_reader_begin(debug, fd))
             continue;
+        elf_tell_damage(debug, candidates->pdata[i]);
         if (debug_file_matches(elf, debug))
             return true;
         elf_reader_end(debug);

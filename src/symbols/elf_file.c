@@ -96,3 +96,47 @@ Elf_Data *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
     }
     return NULL;
 }
+
+static bool holds_names(Elf *elf, size_t index)
+{
+    GElf_Shdr header;
+    return gelf_getshdr(elf_getscn(elf, index), &header) && header.sh_type == SHT_STRTAB;
+}
+
+static bool lies_beyond(uint64_t offset, uint64_t length, uint64_t size)
+{
+    return length && (offset > size || length > size - offset);
+}
+
+static const char *find_damage(Elf *elf, uint64_t size)
+{
+    GElf_Ehdr file;
+    if (!gelf_getehdr(elf, &file) || !file.e_shoff)
+        return NULL;
+    if (lies_beyond(file.e_shoff, gelf_fsize(elf, ELF_T_SHDR, MAX(file.e_shnum, 1), EV_CURRENT),
+                    size))
+        return "it ends before its section headers do";
+    size_t names;
+    if (elf_getshdrstrndx(elf, &names) != 0 || (names && !holds_names(elf, names)))
+        return "its sections have no names";
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, &header));) {
+        if (header.sh_type != SHT_NOBITS && lies_beyond(header.sh_offset, header.sh_size, size))
+            return "it ends before one of its sections does";
+        if ((header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) &&
+            (!holds_names(elf, header.sh_link) ||
+             header.sh_size % gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT)))
+            return "a table of its symbols is malformed";
+    }
+    return NULL;
+}
+
+bool elf_tell_damage(const struct elf_reader *file, const char *path)
+{
+    struct stat status;
+    const char *damage =
+        fstat(file->fd, &status) == 0 ? find_damage(file->elf, status.st_size) : NULL;
+    if (damage)
+        diagnose_once("%s is damaged: %s. Names, lines and probes may be missing", path, damage);
+    return damage;
+}

@@ -27,3 +27,6 @@ Elf_Scn *elf_section_of_type(Elf *elf, unsigned type, GElf_Shdr *header);
 
 /* The contents of a section, uncompressed; NULL if it is absent, empty or damaged. */
 Elf_Data *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
+
+/* If the file's tables do not hold together, says so once, and returns true. */
+bool elf_tell_damage(const struct elf_reader *file, const char *path);

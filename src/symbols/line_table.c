@@ -127,3 +127,20 @@ void line_table_frames(struct line_table *table, uint64_t address, GArray *frame
     if (unit)
         inlines_list(table->inlines, unit, address, line, frames);
 }
+
+bool line_table_is_unreadable(Elf *elf)
+{
+    GElf_Shdr header;
+    Elf_Data *units = elf_section_named(elf, ".debug_info", &header);
+    if (!units)
+        return false;
+    Dwarf *dwarf = begin_dwarf(elf);
+    int end = -1;
+    Dwarf_Die die;
+    for (Dwarf_CU *unit = NULL;
+         dwarf && (end = dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL)) == 0 &&
+         die.addr && dwarf_tag(&die) > 0;)
+        continue;
+    dwarf_end(dwarf);
+    return end <= 0;
+}

@@ -15,3 +15,6 @@ void line_table_free(struct line_table *table);
 
 bool line_table_at(struct line_table *table, uint64_t address, struct source_line *line);
 void line_table_frames(struct line_table *table, uint64_t address, GArray *frames);
+
+/* Whether the file has DWARF whose units cannot be read. */
+bool line_table_is_unreadable(Elf *elf);

@@ -163,10 +163,11 @@ static bool pursue_goal(struct session *session, int *status, GError **error)
         return false;
     /* Probes need descriptors for each CPU. The target is forked by now, and keeps its limit. */
     os_raise_file_limit();
-    if (!compile(session, error))
+    if (!compile(session, error) || (request->goal != SESSION_LIST && !generate(session, error))) {
+        if (session->target)
+            target_blame(session->target, error);
         return false;
-    if (request->goal != SESSION_LIST && !generate(session, error))
-        return false;
+    }
     if (request->goal == SESSION_COMPILE)
         return true;
     session->output = output_open(request->output_path, error);

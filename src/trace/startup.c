@@ -19,8 +19,6 @@ enum { TRAP_SIZE = 4, REGISTER_WORDS = 34 };
 #define TRAP 0xd4200000
 #endif
 
-enum { MOST_AUXILIARY_ENTRIES = 128 };
-
 /* Addresses in the process. */
 struct landmarks {
     uint64_t stop;  /* where to put a breakpoint */
@@ -31,20 +29,17 @@ struct landmarks {
 static bool read_auxiliary_vector(pid_t pid, uint64_t *linker, uint64_t *entry, GError **error)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/auxv", procfs_task(pid, pid));
-    Elf64_auxv_t entries[MOST_AUXILIARY_ENTRIES];
-    int fd = os.open(path);
-    ssize_t size = fd < 0 ? -1 : os.read(fd, entries, sizeof entries);
-    if (size < 0)
-        fail_errno(error, errno, "cannot read %s", path);
-    if (fd >= 0)
-        os.close(fd);
-    for (ssize_t i = 0; i < size / (ssize_t)sizeof *entries; i++) {
+    g_autoptr(GString) bytes = os_read_bytes(path);
+    if (!bytes)
+        return fail_errno(error, errno, "cannot read %s", path);
+    const Elf64_auxv_t *entries = (const void *)bytes->str;
+    for (size_t i = 0; i < bytes->len / sizeof *entries; i++) {
         if (entries[i].a_type == AT_BASE)
             *linker = entries[i].a_un.a_val;
         else if (entries[i].a_type == AT_ENTRY)
             *entry = entries[i].a_un.a_val;
     }
-    return size >= 0;
+    return true;
 }
 
 static bool find_hook(const struct code_mapping *mapping, uint64_t base,

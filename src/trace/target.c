@@ -12,14 +12,15 @@
 
 #include "trace/startup.h"
 
-enum { GRACE_MS = 1000 };
+enum { GRACE_MS = 1000, DYING_MS = 200 };
 
 struct target {
     pid_t pid;
     int fd;
     bool is_child; /* and not yet waited for */
     bool is_held;
-    int status; /* from waitpid */
+    bool is_reaped_early; /* by startup.c, whose error says so */
+    int status;           /* from waitpid */
 };
 
 /* What the child tells its parent, if it cannot become the command. */
@@ -105,8 +106,12 @@ struct target *target_launch_argv(char **argv, GError **error)
 {
     pid_t pid = start_held(argv, error);
     struct target *target = pid ? target_watch(pid, error) : NULL;
-    if (target)
+    if (target) {
         target->is_child = target->is_held = true;
+    } else if (pid) {
+        kill(pid, SIGKILL);
+        waitpid(pid, NULL, 0);
+    }
     return target;
 }
 
@@ -135,6 +140,7 @@ bool target_map_libraries(struct target *target, GError **error)
     bool has_ended = false;
     bool has_mapped = startup_map_libraries(target->pid, &has_ended, error);
     target->is_child = target->is_held = !has_ended;
+    target->is_reaped_early = has_ended;
     return has_mapped;
 }
 
@@ -171,4 +177,17 @@ char *target_describe_end(struct target *target, bool *is_signal)
     if (WEXITSTATUS(status))
         return g_strdup_printf("pid %d exited with status %d", target->pid, WEXITSTATUS(status));
     return g_strdup_printf("pid %d has exited", target->pid);
+}
+
+void target_blame(struct target *target, GError **error)
+{
+    /* A process loses its memory a little before it is seen to have ended. */
+    bool is_dying = (*error)->code == ESRCH;
+    if (target->is_reaped_early ||
+        poll(&(struct pollfd){target->fd, POLLIN, 0}, 1, is_dying ? DYING_MS : 0) <= 0)
+        return;
+    bool is_signal;
+    g_autofree char *end = target_describe_end(target, &is_signal);
+    g_clear_error(error);
+    fail(error, "%s before measuring could begin", end);
 }

@@ -34,3 +34,6 @@ int target_wait(struct target *target);
 
 /* How it ended, once it has. Free with g_free. `is_signal` says whether it was killed. */
 char *target_describe_end(struct target *target, bool *is_signal);
+
+/* If the process has ended, that is why attaching to it failed, so `error` is made to say so. */
+void target_blame(struct target *target, GError **error);

@@ -20,12 +20,13 @@ NAMED static void work(void)
 
 int main(int argc, char **argv)
 {
-    (void)signal(SIGUSR1, turn);
+    (void)signal(SIGUSR1, argc > 1 ? SIG_IGN : turn);
     puts(argc > 1 ? "turned" : "ready");
     fflush(stdout);
     if (argc > 1)
         return usleep(200000);
     while (!has_turned)
         work();
+    (void)signal(SIGUSR1, SIG_IGN);
     return execl(argv[0], argv[0], "again", NULL);
 }
