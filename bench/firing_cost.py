@@ -44,10 +44,10 @@ def handwritten(job: str, system_call: str, target: list[str]) -> list[str]:
 
 
 def check_every_call_fired(case: Case, sample: Run) -> None:
-    """Each script prints its number of firings somewhere. A program's start may add a few."""
+    """A script prints its firings as one count, or one for each stack. Starting may add a few."""
     calls = sample.number("calls")
-    if not any(0 <= int(word) - calls <= max(calls // 100, 500)
-               for word in sample.output.split() if word.isdigit()):
+    counts = [int(word) for word in sample.output.split() if word.isdigit()]
+    if not any(0 <= count - calls <= max(calls // 100, 500) for count in (*counts, sum(counts))):
         raise Failure(f"{case.name}: firings and calls differ:\n{sample.output}")
 
 
@@ -93,11 +93,16 @@ def provider_cases(program: str) -> list[tuple[Case, str]]:
         (counted("sdt: task_rename", "sdt:::task_rename", "tracepoint:task:task_rename"), "rename"),
         (counted("proc: signal-send", "proc:::signal-send", "tracepoint:signal:signal_generate"),
          "signal"),
-        (Case("sched: off-cpu, twice", "sched:::off-cpu /tid == $target/ { @ = count(); }",
+        (Case("sched: off-cpu, on two switches", "sched:::off-cpu /tid == $target/ { @ = count(); }",
               "tracepoint:sched:sched_switch /tid == cpid/ { @ = count(); }"), "switch"),
+        (counted("syscall, keyed by a string", "syscall::prctl:entry",
+                 "tracepoint:syscalls:sys_enter_prctl", ("[copyinstr(arg1)]", "[str(args->arg2)]")),
+         "rename"),
+        (Case("syscall, with an associative array", f"{D_ENTRY} {{ n[tid]++; @ = count(); }}",
+              f"{BPFTRACE_ENTRY} {{ @n[tid]++; @ = count(); }}"), "getppid"),
         (counted("syscall, with stack()", *getppid, ("[stack()]", "[kstack]")), "getppid"),
-        (counted("syscall, with ustack() of 6", *getppid, ("[ustack()]", "[ustack]")), "getppid"),
-        (counted("syscall, with ustack() of 37", *getppid, ("[ustack()]", "[ustack]")), "deep"),
+        (counted("syscall, with a short ustack()", *getppid, ("[ustack()]", "[ustack]")), "getppid"),
+        (counted("syscall, with 31 frames more", *getppid, ("[ustack()]", "[ustack]")), "deep"),
     ]
 
 
