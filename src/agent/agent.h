@@ -85,6 +85,15 @@ static inline void *allocate(size_t size)
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 }
 
+/* NULL if it does not start so. */
+static inline const char *after_prefix(const char *text, const char *prefix)
+{
+    while (*prefix)
+        if (*text++ != *prefix++)
+            return NULL;
+    return text;
+}
+
 /* entry_*.S */
 void agent_entry(void);
 void agent_return(void);
@@ -130,6 +139,14 @@ static inline uint32_t *records_find(const struct thread *thread, uint32_t calle
 void counters_open(struct thread *thread);
 void counters_close(struct counters *counters, bool is_mapped);
 void counters_read(struct thread *thread, uint64_t *values);
+
+/* mailbox.c. Both fail once cpctrace has stopped answering. Block signals first. */
+bool mailbox_take(struct agent_mailbox *mailbox);
+bool mailbox_ask(struct agent_mailbox *mailbox, enum agent_request request);
+void mailbox_give_back(struct agent_mailbox *mailbox);
+
+/* exec.c. At the entry of execve; returns if the call is to go ahead as it is. */
+void exec_follow(uintptr_t key);
 
 /* modules.c */
 void modules_update(void);

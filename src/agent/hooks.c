@@ -137,7 +137,7 @@ static void play_roles(struct thread *thread, uint32_t word)
     if (word & ROLE_JUMPS && thread)
         note_jump(thread);
     bool is_target = word & (ROLE_EXECS | ROLE_EXITS) && SYSTEM(getpid, 0) == shared->target;
-    if (word & ROLE_EXECS)
+    if (word & ROLE_EXECS && !(word & ROLE_FOLLOWS))
         shared->any_has_execed = true;
     if (word & ROLE_EXECS && is_target)
         shared->target_has_execed = true;
@@ -220,8 +220,20 @@ SPECIALISED struct thread *attached_thread(bool is_measuring)
     return thread;
 }
 
+/* The hook ends first: after a vfork, its state goes on in the parent. */
+__attribute__((noinline, cold)) static bool enter_exec(uint32_t word, uintptr_t key,
+                                                       uintptr_t *return_address)
+{
+    agent_enter(word & ~ROLE_FOLLOWS & ~ROLE_EXECS, key, return_address);
+    play_roles(NULL, word);
+    exec_follow(key);
+    return false;
+}
+
 bool agent_enter(uint32_t word, uintptr_t key, uintptr_t *return_address)
 {
+    if (RARELY(word & ROLE_FOLLOWS))
+        return enter_exec(word, key, return_address);
     struct thread *thread = attached_thread(word % AGENT_MOST_FUNCTIONS);
     if (RARELY(!thread || (thread->busy && is_interrupting(thread, key)))) {
         count_stray(word % AGENT_MOST_FUNCTIONS);

@@ -1,8 +1,6 @@
 /* Asks cpctrace how to patch each module that the dynamic linker lists, and does so. */
 #include <errno.h>
 #include <link.h>
-#include <linux/futex.h>
-#include <time.h>
 
 #include "agent/agent.h"
 
@@ -11,7 +9,7 @@ enum { REACH = 0x7f000000 };
 #else
 enum { REACH = 0x7f00000 };
 #endif
-enum { MOST_MODULES = 4096, STEP = 1 << 16, PATIENCE_NS = 100000000, LOCK_WAIT_NS = 200000 };
+enum { MOST_MODULES = 4096, STEP = 1 << 16 };
 
 /* The dynamic linker's lock guards these. */
 static struct module {
@@ -20,43 +18,6 @@ static struct module {
     size_t stubs_size;
 } modules[MOST_MODULES];
 static unsigned module_count;
-
-static bool is_gone(int pid)
-{
-    return SYSTEM(kill, pid, 0) == -ESRCH;
-}
-
-static bool is_served(void)
-{
-    return !agent.shared->is_closed && !is_gone(agent.shared->server);
-}
-
-static bool take_mailbox(struct agent_mailbox *mailbox)
-{
-    int pid = SYSTEM(getpid, 0);
-    while (is_served()) {
-        int owner = __atomic_load_n(&mailbox->owner, __ATOMIC_RELAXED);
-        if ((!owner || (is_gone(owner) && !mailbox->request)) &&
-            __atomic_compare_exchange_n(&mailbox->owner, &owner, pid, false, __ATOMIC_ACQUIRE,
-                                        __ATOMIC_RELAXED))
-            return true;
-        SYSTEM(nanosleep, (long)&(struct timespec){0, LOCK_WAIT_NS});
-    }
-    return false;
-}
-
-static bool ask(struct agent_mailbox *mailbox, enum agent_request request)
-{
-    __atomic_store_n(&mailbox->request, request, __ATOMIC_RELEASE);
-    SYSTEM(futex, (long)&mailbox->request, FUTEX_WAKE, 1);
-    while (__atomic_load_n(&mailbox->request, __ATOMIC_ACQUIRE) == request) {
-        if (!is_served())
-            return false;
-        SYSTEM(futex, (long)&mailbox->request, FUTEX_WAIT, request,
-               (long)&(struct timespec){0, PATIENCE_NS});
-    }
-    return true;
-}
 
 static void *map_at(uintptr_t address, size_t size)
 {
@@ -154,20 +115,21 @@ static int install(const struct agent_mailbox *mailbox)
 static void patch_module(const struct link_map *map, struct module *module)
 {
     struct agent_mailbox *mailbox = &agent.shared->mailbox;
-    if (!take_mailbox(mailbox))
+    if (!mailbox_take(mailbox))
         return;
     mailbox->bias = map->l_addr;
     mailbox->dynamic_section = (uintptr_t)map->l_ld;
     mailbox->entry_routine = (uintptr_t)agent_entry;
     mailbox->has_shadow_stack = agent_has_shadow_stack();
-    if (ask(mailbox, REQUEST_PLAN) && mailbox->stubs_size) {
+    if (mailbox_ask(mailbox, REQUEST_PLAN) && mailbox->stubs_size) {
         module->stubs_size = mailbox->stubs_size;
         module->stubs = map_within_reach(mailbox->low, mailbox->high, mailbox->stubs_size);
         mailbox->stubs = (uintptr_t)module->stubs;
-        mailbox->failure = module->stubs && ask(mailbox, REQUEST_CODE) ? install(mailbox) : ENOMEM;
-        ask(mailbox, REQUEST_DONE);
+        mailbox->failure =
+            module->stubs && mailbox_ask(mailbox, REQUEST_CODE) ? install(mailbox) : ENOMEM;
+        mailbox_ask(mailbox, REQUEST_DONE);
     }
-    __atomic_store_n(&mailbox->owner, 0, __ATOMIC_RELEASE);
+    mailbox_give_back(mailbox);
 }
 
 static void forget_unloaded(void)

@@ -13,6 +13,8 @@
 
 /* The last entry of the program's environment: the descriptors of the agent and of this memory. */
 #define AGENT_VARIABLE "CPCTRACE_AGENT="
+/* The dynamic linker knows libraries by their names, so ours is one that no program would use. */
+#define AGENT_PATH_PREFIX "/proc/self/./fd/"
 
 enum {
     AGENT_MOST_EVENTS = 8,
@@ -32,6 +34,7 @@ enum agent_role {
     ROLE_EXITS = 1 << 27,
     ROLE_FORKS = 1 << 28,
     ROLE_JUMPS = 1 << 29,
+    ROLE_FOLLOWS = 1 << 30, /* with ROLE_EXECS: it takes the arguments of execve */
 };
 
 /* Why a call was counted and no more. */
@@ -84,9 +87,9 @@ struct agent_patch {
     uint8_t before[AGENT_LONGEST_PATCH], after[AGENT_LONGEST_PATCH];
 };
 
-enum agent_request { REQUEST_NONE, REQUEST_PLAN, REQUEST_CODE, REQUEST_DONE };
+enum agent_request { REQUEST_NONE, REQUEST_PLAN, REQUEST_CODE, REQUEST_DONE, REQUEST_EXEC };
 
-/* The agent makes the three requests in turn for each module, and cpctrace clears each. */
+/* The agent makes the first three requests in turn for each module, and cpctrace clears each. */
 struct agent_mailbox {
     int32_t owner; /* the process that is asking */
     uint32_t request;
@@ -97,10 +100,20 @@ struct agent_mailbox {
     uint64_t stubs;                 /* where the agent found room */
     uint32_t patch_count;           /* the code: in the parcel, the patches follow the stubs */
     int32_t failure;
+
+    int32_t program_fd; /* the owner's, of the file that it is about to execute */
+    bool follows;       /* whether the agent can go along; then, whether it is to */
+};
+
+/* One that cpctrace keeps open. */
+struct agent_file {
+    int32_t fd;
+    uint64_t device, inode;
 };
 
 struct agent_shared {
     int32_t server, target;
+    struct agent_file library, memory;
     bool is_closed, is_started, has_hardware_events, copies_stacks;
     uint32_t event_count;
     struct perf_event_attr events[AGENT_MOST_EVENTS];
@@ -108,6 +121,7 @@ struct agent_shared {
     uint64_t exit_tick; /* of the target */
     bool target_has_execed, any_has_execed, has_reopened, is_full;
     uint32_t chunk_count;
+    uint32_t first_target_chunk; /* earlier ones are of programs that the target has left */
     struct agent_mailbox mailbox;
     uint64_t stray_calls[AGENT_MOST_FUNCTIONS]; /* that no thread's record could take */
     _Alignas(AGENT_CHUNK_SIZE) uint8_t parcel[AGENT_PARCEL_SIZE];

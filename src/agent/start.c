@@ -17,14 +17,6 @@ static int take_number(const char **text)
     return number;
 }
 
-static const char *after_prefix(const char *text, const char *prefix)
-{
-    while (*prefix)
-        if (*text++ != *prefix++)
-            return NULL;
-    return text;
-}
-
 /*
  * The last two entries are cpctrace's. Some run-times find the auxiliary vector by walking past the
  * environment, so the gap becomes an entry of that.
@@ -71,6 +63,10 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     agent.event_count = agent.shared->event_count;
     agent.reads_twice = agent.shared->has_hardware_events;
     agent.shared->is_started = true;
+    if (SYSTEM(getpid, 0) == agent.shared->target) {
+        agent.shared->target_has_execed = false;
+        agent.shared->first_target_chunk = agent.shared->chunk_count;
+    }
     calibrate();
     modules_update();
 }
