@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "counters/alias.h"
 #include "counters/minimum.h"
 #include "counters/perf.h"
 
@@ -16,20 +17,6 @@ static const uint64_t periods[][LEVELS] = {
     [EVENT_CONSTANT] = {200000033, 20000003, 2000003},
     [EVENT_COMMON] = {1000003, 100003, 10007},
     [EVENT_RARE] = {100003, 10007, 1009},
-};
-
-/* Sun's names. Each stands for the first of its events that this machine knows. */
-static const struct {
-    const char *name, *events[2];
-} aliases[] = {
-    {"insts", {"instructions"}},
-    {"dcm", {"PAPI_l1_dcm"}},
-    {"icm", {"PAPI_l1_icm"}},
-    {"l2dm", {"PAPI_l2_dcm", "PAPI_l2_tcm"}},
-    {"l3m", {"PAPI_l3_tcm", "PAPI_l3_dcm"}},
-    {"llm", {"llc_load_misses"}},
-    {"dtlbm", {"PAPI_tlb_dm"}},
-    {"itlbm", {"PAPI_tlb_im"}},
 };
 
 static int level_of(const char *rate)
@@ -94,18 +81,12 @@ bool plan_parse_wishes(const char *text, GArray *wishes, GError **error)
 static bool resolve(struct planned_event *event, GError **error)
 {
     const char *mode = strchrnul(event->name, '-');
-    g_autofree char *bare = g_ascii_strdown(event->name, mode - event->name);
-    for (size_t i = 0; i < G_N_ELEMENTS(aliases); i++) {
-        if (!g_str_equal(aliases[i].name, bare))
-            continue;
-        for (const char *const *name = aliases[i].events;; name++) {
-            bool is_last = name > aliases[i].events || !name[1];
-            g_free(event->alias_of);
-            event->alias_of = g_strconcat(*name, mode, NULL);
-            if (event_parse_counter(event->alias_of, &event->spec, is_last ? error : NULL) ||
-                is_last)
-                return event->spec.event;
-        }
+    g_autofree char *bare = g_strndup(event->name, mode - event->name);
+    for (const char *const *name = alias_events(bare); name; name++) {
+        g_free(event->alias_of);
+        event->alias_of = g_strconcat(*name, mode, NULL);
+        if (event_parse_counter(event->alias_of, &event->spec, name[1] ? NULL : error) || !name[1])
+            return event->spec.event;
     }
     return event_parse_counter(event->name, &event->spec, error);
 }
