@@ -232,7 +232,8 @@ static void find_foreign_jumps(const struct planner *planner)
         Elf_Data *data = header.sh_flags & SHF_EXECINSTR ? elf_getdata(section, NULL) : NULL;
         if (!data || !data->d_buf)
             continue;
-        struct instruction_stream stream = {data->d_buf, data->d_size, .address = header.sh_addr};
+        struct instruction_stream stream = {data->d_buf, data->d_size, .address = header.sh_addr,
+                                            .skims = true};
         while (stream.size) {
             size_t next = count_up_to(symbols, count, sizeof *symbols, stream.address);
             uint64_t end = next < count ? symbols[next].address : UINT64_MAX;

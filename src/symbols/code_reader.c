@@ -1,5 +1,6 @@
 #include "symbols/code_reader.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "symbols/eh_frame.h"
@@ -27,7 +28,7 @@ struct code_reader *code_reader_open(struct binary *binary, GError **error)
     }
     elf_tell_damage(&file, binary_path(binary));
     struct code_reader *reader = g_new(struct code_reader, 1);
-    *reader = (struct code_reader){binary_ref(binary), file, NULL, NULL};
+    *reader = (struct code_reader){.binary = binary_ref(binary), .file = file};
     return reader;
 }
 
@@ -35,6 +36,7 @@ void code_reader_free(struct code_reader *reader)
 {
     g_clear_pointer(&reader->functions, g_array_unref);
     g_clear_pointer(&reader->frames, g_array_unref);
+    g_clear_pointer(&reader->cold_parts, g_hash_table_unref);
     elf_reader_end(&reader->file);
     binary_unref(reader->binary);
     g_free(reader);
@@ -109,6 +111,37 @@ struct code_range code_reader_extent(struct code_reader *reader, uint64_t addres
         return (struct code_range){symbol->address, symbol->size};
     read_tables(reader);
     return range_around(reader->functions, address);
+}
+
+static GHashTable *index_cold_parts(struct binary *binary)
+{
+    static const char suffix[] = ".cold";
+    GHashTable *parts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) owners = g_hash_table_new(g_str_hash, g_str_equal);
+    size_t count;
+    const struct symbol *symbols = binary_functions(binary, &count);
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++)
+        if (g_str_has_suffix(symbol->name, suffix))
+            g_hash_table_insert(parts,
+                                g_strndup(symbol->name, strlen(symbol->name) - strlen(suffix)),
+                                (void *)symbol);
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        if (!g_hash_table_contains(parts, symbol->name))
+            continue;
+        const struct symbol *namesake = g_hash_table_lookup(owners, symbol->name);
+        if (namesake && namesake->address != symbol->address)
+            g_hash_table_remove(parts, symbol->name);
+        g_hash_table_insert(owners, (char *)symbol->name, (void *)symbol);
+    }
+    return parts;
+}
+
+const struct symbol *code_reader_cold_part(struct code_reader *reader,
+                                           const struct symbol *function)
+{
+    if (!reader->cold_parts)
+        reader->cold_parts = index_cold_parts(reader->binary);
+    return g_hash_table_lookup(reader->cold_parts, function->name);
 }
 
 bool code_reader_has_frame(struct code_reader *reader, uint64_t address)

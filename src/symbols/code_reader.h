@@ -8,6 +8,7 @@ struct code_reader {
     struct binary *binary;
     struct elf_reader file;
     GArray *functions, *frames; /* from .eh_frame, once they are needed */
+    GHashTable *cold_parts;     /* by their function's name, likewise */
 };
 
 /* Fails for a binary that is not for this machine's 64-bit instruction set. */
@@ -19,6 +20,10 @@ bool code_reader_read(const struct code_reader *reader, uint64_t address, void *
 
 /* The function or part of one around `address`, by symbol or else by unwind table; or size 0. */
 struct code_range code_reader_extent(struct code_reader *reader, uint64_t address);
+
+/* The symbol NAME.cold; NULL too if another function has the name, as static ones can. */
+const struct symbol *code_reader_cold_part(struct code_reader *reader,
+                                           const struct symbol *function);
 
 /* Whether the code at `address` is known to have something of its own on the stack. */
 bool code_reader_has_frame(struct code_reader *reader, uint64_t address);

@@ -121,20 +121,11 @@ static bool has_computed_jump(const struct flow *flow)
     return false;
 }
 
-/* A switch may be the only way into a cold part. Static functions can share a name. */
+/* A switch may be the only way into a cold part. */
 static void add_cold_part_by_name(struct code_reader *reader, const struct symbol *function,
                                   struct flow *flow)
 {
-    size_t count, length = strlen(function->name);
-    const struct symbol *symbols = binary_functions(reader->binary, &count), *cold = NULL;
-    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
-        if (strncmp(symbol->name, function->name, length) != 0)
-            continue;
-        if (!symbol->name[length] && symbol->address != function->address)
-            return;
-        if (strcmp(symbol->name + length, ".cold") == 0)
-            cold = symbol;
-    }
+    const struct symbol *cold = code_reader_cold_part(reader, function);
     if (cold && !part_around(flow, cold->address))
         add_part(reader, flow, (struct code_range){cold->address, cold->size}, false);
 }

@@ -29,11 +29,12 @@ struct instruction {
     bool keeps_arguments; /* a probe on the next instruction sees the same call */
 };
 
-/* Decodes one run of instructions in order. All but the first three members start as zeros. */
+/* Decodes one run of instructions in order. The members for arm64 start as zeros. */
 struct instruction_stream {
     const uint8_t *bytes;
     size_t size;
     uint64_t address;
+    bool skims; /* x86: an instruction with no `relative_at` gets only its address and size */
 
     /* arm64 builds an address in two steps, and brackets its atomic sequences. */
     uint64_t pages[32];

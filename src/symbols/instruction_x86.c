@@ -137,11 +137,28 @@ static const char *find_obstacle(const ZydisDecodedInstruction *is, const uint8_
     return NULL;
 }
 
+/* Takes an instruction that refers to no address, without decoding its operands. */
+static bool skim(struct instruction_stream *stream, ZydisDecoder decoder,
+                 struct instruction *instruction)
+{
+    ZydisDecodedInstruction is;
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+    if (!ZYAN_SUCCESS(
+            ZydisDecoderDecodeInstruction(&decoder, NULL, stream->bytes, stream->size, &is)) ||
+        is.attributes & ZYDIS_ATTRIB_IS_RELATIVE)
+        return false;
+    *instruction = (struct instruction){.address = stream->address, .size = is.length};
+    instruction_stream_skip(stream, is.length);
+    return true;
+}
+
 bool instruction_next_x86(struct instruction_stream *stream, struct instruction *instruction)
 {
     ZydisDecoder decoder;
     struct decoded decoded;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    if (stream->skims && skim(stream, decoder, instruction))
+        return true;
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, stream->bytes, stream->size, &decoded.is,
                                              decoded.operands)))
         return false;
