@@ -26,8 +26,8 @@ static bool prepare(struct run *run, GError **error)
     const struct funcstat_request *request = run->request;
     struct inventory *inventory = &run->inventory;
     if (!request->command)
-        run->launch = (struct launch){target_watch(request->pid, error), NULL,
-                                      "the process was running already"};
+        run->launch = (struct launch){.target = target_watch(request->pid, error),
+                                      .obstacle = "the process was running already"};
     else if (!launch_command(&run->launch, request->command, &run->measures, error))
         return false;
     if (!run->launch.target)

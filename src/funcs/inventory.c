@@ -19,7 +19,8 @@ void inventory_init(struct inventory *inventory, const struct funcstat_request *
                                     .files = modules_new(),
                                     .modules = arena_list(arena),
                                     .functions = arena_list(arena),
-                                    .notices = arena_list(arena)};
+                                    .notices = arena_list(arena),
+                                    .unfollowed = arena_table(arena, g_str_hash, g_str_equal)};
 }
 
 void inventory_clear(struct inventory *inventory)
@@ -141,10 +142,11 @@ struct code_module *inventory_module(struct inventory *inventory,
     *module = (struct code_module){
         .name = file->name,
         .code = code,
-        .is_program = is_program(file->binary, mapping->task),
+        .is_program = !inventory->has_program && is_program(file->binary, mapping->task),
         .functions = arena_list(inventory->arena),
         .by_probe = arena_table(inventory->arena, NULL, NULL),
     };
+    inventory->has_program |= module->is_program;
     module->is_selected = is_selected(inventory, module->name, module->is_program);
     if (module->is_selected)
         add_functions(inventory, module);
@@ -193,14 +195,17 @@ bool inventory_check(const struct inventory *inventory, GError **error)
         FOR_EACH(struct candidate, function, inventory->functions)
             has_matched = has_matched || names_symbol(glob, function->symbol);
         if (!has_matched)
-            return fail(error, "no function matches '%s'; for one in a library, name that with -m",
+            return fail(error,
+                        "no function matches '%s'; for one in a library, or in a program that the "
+                        "command runs, name that with -m",
                         glob);
     }
     if (inventory->functions->len > 0)
         return true;
     return fail(error, "there is no function to measure. %s",
-                inventory->notices->len ? (char *)inventory->notices->pdata[0]
-                                        : "Name a library with -m.");
+                inventory->notices->len
+                    ? (char *)inventory->notices->pdata[0]
+                    : "Name a library, or a program that the command runs, with -m.");
 }
 
 struct candidate *inventory_function(const struct inventory *inventory, uint32_t number)

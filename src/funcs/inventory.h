@@ -37,6 +37,8 @@ struct inventory {
     GPtrArray *modules;
     GPtrArray *functions; /* by number, less one */
     GPtrArray *notices;
+    GHashTable *unfollowed; /* why each was not, by the name of a program that was executed */
+    bool has_program;
     GError *shortage; /* the first that kept a module from being read */
 };
 

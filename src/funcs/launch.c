@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/embed.h"
@@ -36,8 +37,17 @@ static bool make_files(struct launch *launch, const int fds[2], GError **error)
     return true;
 }
 
-static void describe(struct agent_shared *shared, const struct measures *measures)
+static struct agent_file describe_file(int fd)
 {
+    struct stat status = {0};
+    fstat(fd, &status);
+    return (struct agent_file){fd, status.st_dev, status.st_ino};
+}
+
+static void describe(struct agent_shared *shared, const int fds[2], const struct measures *measures)
+{
+    shared->library = describe_file(fds[0]);
+    shared->memory = describe_file(fds[1]);
     shared->server = getpid();
     shared->event_count = measures->count - 1;
     for (unsigned i = 1; i < measures->count; i++) {
@@ -46,16 +56,14 @@ static void describe(struct agent_shared *shared, const struct measures *measure
     }
 }
 
-/*
- * Two entries are appended, which the agent removes. The dynamic linker takes the last LD_PRELOAD.
- * It knows libraries by their names, so ours has one that the program will not use for its own.
+/* Two entries are appended, which the agent removes. The dynamic linker takes the last LD_PRELOAD.
  */
 static struct target *start_with_agent(char **command, const int fds[2], GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     const char *preloaded = g_getenv("LD_PRELOAD");
-    g_autofree char *preload =
-        g_strdup_printf("LD_PRELOAD=%s:/proc/self/./fd/%d", preloaded ? preloaded : "", fds[0]);
+    g_autofree char *preload = g_strdup_printf("LD_PRELOAD=%s:" AGENT_PATH_PREFIX "%d",
+                                               preloaded ? preloaded : "", fds[0]);
     g_autofree char *descriptors = g_strdup_printf(AGENT_VARIABLE "%d,%d", fds[0], fds[1]);
     g_strv_builder_addv(builder, (const char **)environ);
     g_strv_builder_add_many(builder, preload, descriptors, NULL);
@@ -74,26 +82,29 @@ static const char *find_obstacle(pid_t pid)
     bool has_agent = false, has_glibc = false;
     for (guint i = 0; mappings && i < mappings->len; i++) {
         const char *path = g_array_index(mappings, struct code_mapping, i).path;
-        if (path && strstr(path, "/libasan.so"))
-            return "AddressSanitizer lets no library be loaded before it";
+        if (path && strstr(path, "/" ASAN_LIBRARY))
+            return OBSTACLE_ASAN;
         has_agent |= path && launch_is_agent(path);
-        has_glibc |= path && strstr(path, "/ld-linux");
+        has_glibc |= path && strstr(path, GLIBC_LINKER_PREFIX);
     }
     if (!has_glibc)
-        return "the program is static, or does not use glibc";
-    return has_agent ? NULL : "the program takes no preloaded library";
+        return OBSTACLE_NO_GLIBC;
+    return has_agent ? NULL : OBSTACLE_NO_PRELOAD;
 }
 
 bool launch_command(struct launch *launch, char **command, const struct measures *measures,
                     GError **error)
 {
-    int fds[] = {memfd_create(AGENT_NAME, 0), memfd_create("cpctrace-counts", 0)};
-    if (make_files(launch, fds, error)) {
-        describe(launch->shared, measures);
-        launch->target = start_with_agent(command, fds, error);
+    int *fds = launch->fds;
+    fds[0] = memfd_create(AGENT_NAME, 0);
+    fds[1] = memfd_create("cpctrace-counts", 0);
+    if (!make_files(launch, fds, error)) {
+        close(fds[0]);
+        close(fds[1]);
+        return false;
     }
-    close(fds[0]);
-    close(fds[1]);
+    describe(launch->shared, fds, measures);
+    launch->target = start_with_agent(command, fds, error);
     if (!launch->target || !target_map_libraries(launch->target, error))
         return false;
     launch->shared->target = target_pid(launch->target);
@@ -102,13 +113,16 @@ bool launch_command(struct launch *launch, char **command, const struct measures
         return true;
     /* With no agent to tidy up, the program would see our variables and descriptors. */
     launch_clear(launch);
-    *launch = (struct launch){target_launch_argv(command, error), NULL, obstacle};
+    *launch = (struct launch){.target = target_launch_argv(command, error), .obstacle = obstacle};
     return launch->target && target_map_libraries(launch->target, error);
 }
 
 void launch_clear(struct launch *launch)
 {
     g_clear_pointer(&launch->target, target_free);
-    if (launch->shared)
-        munmap(g_steal_pointer(&launch->shared), sizeof *launch->shared);
+    if (!launch->shared)
+        return;
+    munmap(g_steal_pointer(&launch->shared), sizeof *launch->shared);
+    close(launch->fds[0]);
+    close(launch->fds[1]);
 }

@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "funcs/hazards.h"
 #include "funcs/sites.h"
+#include "funcs/successors.h"
 
 enum { PATIENCE_NS = 100000000 };
 
@@ -148,6 +149,9 @@ static void *serve(void *data)
             write_code(server, mailbox);
         else if (request == REQUEST_DONE && server->module)
             take_outcome(server, mailbox);
+        else if (request == REQUEST_EXEC)
+            mailbox->follows = successor_is_followed(server->inventory, mailbox->owner,
+                                                     mailbox->program_fd, mailbox->follows);
         __atomic_store_n(&mailbox->request, REQUEST_NONE, __ATOMIC_RELEASE);
         syscall(SYS_futex, &mailbox->request, FUTEX_WAKE, INT_MAX);
     }
@@ -179,5 +183,6 @@ void server_stop(struct server *server)
     syscall(SYS_futex, &server->shared->mailbox.request, FUTEX_WAKE, INT_MAX);
     pthread_join(server->thread, NULL);
     server->shared->is_closed = true;
+    successors_tell(server->inventory);
     server_free(server);
 }

@@ -17,7 +17,7 @@ static const struct {
     const char *module_prefix, *name;
     uint32_t roles;
 } landmarks[] = {
-    {"ld-", DYNAMIC_LINKER_HOOK, ROLE_LOADS}, {"libc.so", "execve", ROLE_EXECS},
+    {"ld-", DYNAMIC_LINKER_HOOK, ROLE_LOADS}, {"libc.so", "execve", ROLE_EXECS | ROLE_FOLLOWS},
     {"libc.so", "execveat", ROLE_EXECS},      {"libc.so", "fexecve", ROLE_EXECS},
     {"libc.so", "_Fork", ROLE_FORKS},         {"libc.so", "longjmp", ROLE_JUMPS},
     {"libc.so", "__longjmp_chk", ROLE_JUMPS}, {"libc.so", "_exit", ROLE_EXITS},

@@ -82,7 +82,9 @@ static struct tally *tally_of(const struct harvest *harvest, const struct agent_
 /* Time runs on after a thread's last reading, until its process ends. */
 static double last_stretch(const struct harvest *harvest, const struct agent_chunk *thread)
 {
-    bool is_known = thread->pid == harvest->shared->target && harvest->end_tick > thread->last_tick;
+    const struct agent_shared *shared = harvest->shared;
+    bool is_known = thread->pid == shared->target && thread->first >= shared->first_target_chunk &&
+                    harvest->end_tick > thread->last_tick;
     return is_known ? (harvest->end_tick - thread->last_tick) * harvest->scales[0] : 0;
 }
 

@@ -7,20 +7,12 @@
 #include "symbols/elf_file.h"
 #include "symbols/search.h"
 
-#ifdef __x86_64__
-#define OWN_MACHINE EM_X86_64
-#else
-#define OWN_MACHINE EM_AARCH64
-#endif
-
 struct code_reader *code_reader_open(struct binary *binary, GError **error)
 {
     struct elf_reader file;
-    GElf_Ehdr header;
     if (!binary_begin_reading(binary, &file, error))
         return NULL;
-    if (!gelf_getehdr(file.elf, &header) || header.e_machine != OWN_MACHINE ||
-        header.e_ident[EI_CLASS] != ELFCLASS64) {
+    if (!elf_is_for_this_machine(file.elf)) {
         elf_reader_end(&file);
         fail(error, "%s is not 64-bit code for this machine, so it cannot be probed",
              binary_path(binary));

@@ -3,6 +3,12 @@
 #include <elfutils/libdwelf.h>
 #include <unistd.h>
 
+#ifdef __x86_64__
+#define OWN_MACHINE EM_X86_64
+#else
+#define OWN_MACHINE EM_AARCH64
+#endif
+
 char *file_identity(const struct stat *status)
 {
     return g_strdup_printf("%lx %lx %lx %lx.%lx", status->st_dev, status->st_ino, status->st_size,
@@ -31,6 +37,13 @@ void elf_reader_end(struct elf_reader *reader)
     if (reader->fd >= 0)
         close(reader->fd);
     *reader = (struct elf_reader){.fd = -1};
+}
+
+bool elf_is_for_this_machine(Elf *elf)
+{
+    GElf_Ehdr header;
+    return gelf_getehdr(elf, &header) && header.e_machine == OWN_MACHINE &&
+           header.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
 struct build_id elf_build_id(Elf *elf)

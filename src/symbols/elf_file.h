@@ -14,6 +14,9 @@ uint64_t file_modified_ns(const struct stat *status);
 bool elf_reader_begin(struct elf_reader *reader, int fd);
 void elf_reader_end(struct elf_reader *reader);
 
+/* And of 64 bits. */
+bool elf_is_for_this_machine(Elf *elf);
+
 struct build_id elf_build_id(Elf *elf);
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
 
