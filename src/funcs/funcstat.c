@@ -140,7 +140,9 @@ static bool measure_and_print(struct run *run, const struct print_options *print
     struct printer *printer = printer_open(print, error);
     if (!printer)
         return false;
-    bool has_measured = measure(run, status, error);
+    /* With no function at all there is no table, and an earlier file stays. */
+    bool has_measured = measure(run, status, error) &&
+                        (run->inventory.functions->len > 0 || check_outcome(run, error));
     if (has_measured) {
         struct sheet *sheet = report_sheet(&run->tallies, print_format_is(print, "text"));
         printer_add(printer, sheet);

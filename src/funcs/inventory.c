@@ -45,17 +45,19 @@ static bool names_file(const char *glob, const char *name)
     return glob_matches(base, name) || glob_matches(longer, name);
 }
 
-static bool names_module(const char *glob, const char *name, bool is_program)
+static bool names_module(const char *glob, const struct code_module *module)
 {
-    return g_str_equal(glob, "a.out") ? is_program : names_file(glob, name);
+    if (g_str_equal(glob, "a.out"))
+        return module->is_program;
+    return names_file(glob, module->name) || (module->alias && names_file(glob, module->alias));
 }
 
-static bool is_selected(const struct inventory *inventory, const char *name, bool is_program)
+static bool is_selected(const struct inventory *inventory, const struct code_module *module)
 {
     FOR_EACH(const char, glob, inventory->request->module_globs)
-        if (names_module(glob, name, is_program))
+        if (names_module(glob, module))
             return true;
-    return is_program && inventory->request->module_globs->len == 0;
+    return module->is_program && inventory->request->module_globs->len == 0;
 }
 
 static bool names_symbol(const char *glob, const struct symbol *symbol)
@@ -115,7 +117,7 @@ static void add_functions(struct inventory *inventory, struct code_module *modul
                                      module->name));
 }
 
-static bool is_program(const struct binary *binary, pid_t task)
+static bool is_executed(const struct binary *binary, pid_t task)
 {
     g_autofree char *link = g_strdup_printf("/proc/%d/exe", task);
     struct stat status;
@@ -138,16 +140,19 @@ struct code_module *inventory_module(struct inventory *inventory,
     inventory_note_trouble(inventory, trouble);
     if (!code)
         return NULL;
+    bool is_a_program = is_executed(file->binary, mapping->task);
+    g_autofree char *alias = is_a_program ? os_read_text("/proc/%d/comm", mapping->task) : NULL;
     struct code_module *module = ARENA_NEW(inventory->arena, struct code_module);
     *module = (struct code_module){
         .name = file->name,
         .code = code,
-        .is_program = !inventory->has_program && is_program(file->binary, mapping->task),
+        .is_program = is_a_program && !inventory->has_program,
+        .alias = alias ? arena_printf(inventory->arena, "%s", alias) : NULL,
         .functions = arena_list(inventory->arena),
         .by_probe = arena_table(inventory->arena, NULL, NULL),
     };
     inventory->has_program |= module->is_program;
-    module->is_selected = is_selected(inventory, module->name, module->is_program);
+    module->is_selected = is_selected(inventory, module);
     if (module->is_selected)
         add_functions(inventory, module);
     g_ptr_array_add(inventory->modules, module);
@@ -179,6 +184,40 @@ bool inventory_scan(struct inventory *inventory, pid_t pid, GError **error)
     return mappings;
 }
 
+static bool fail_module(const struct inventory *inventory, const char *glob, GError **error)
+{
+    enum { MOST_NAMED = 8 };
+    g_autoptr(GString) programs = g_string_new(NULL);
+    unsigned count = 0;
+    FOR_EACH(struct code_module, module, inventory->modules)
+        if (module->alias && count++ < MOST_NAMED)
+            g_string_append_printf(programs, count > 1 ? ", %s" : "; it ran %s", module->name);
+    return fail(error, "the program has loaded no module that matches '%s'%s%s", glob,
+                count > 1 ? programs->str : "", count > MOST_NAMED ? " and more" : "");
+}
+
+static bool has_function(const struct code_module *module, const char *glob)
+{
+    size_t count;
+    const struct symbol *symbols = binary_functions(module->code->binary, &count);
+    for (size_t i = 0; i < count; i++)
+        if (!symbols[i].is_stub && names_symbol(glob, &symbols[i]))
+            return true;
+    return false;
+}
+
+static bool fail_function(const struct inventory *inventory, const char *glob, GError **error)
+{
+    FOR_EACH(struct code_module, module, inventory->modules)
+        if (!module->is_selected && has_function(module, glob))
+            return fail(error, "no function matches '%s' but in another module: add -m %s", glob,
+                        module->name);
+    return fail(error,
+                "no function matches '%s'; for one in a library, or in a program that the "
+                "command runs, name that with -m",
+                glob);
+}
+
 bool inventory_check(const struct inventory *inventory, GError **error)
 {
     if (inventory->shortage)
@@ -186,19 +225,16 @@ bool inventory_check(const struct inventory *inventory, GError **error)
     FOR_EACH(const char, glob, inventory->request->module_globs) {
         bool has_matched = false;
         FOR_EACH(struct code_module, module, inventory->modules)
-            has_matched |= names_module(glob, module->name, module->is_program);
+            has_matched |= names_module(glob, module);
         if (!has_matched)
-            return fail(error, "the program has loaded no module that matches '%s'", glob);
+            return fail_module(inventory, glob, error);
     }
     FOR_EACH(const char, glob, inventory->request->function_globs) {
         bool has_matched = false;
         FOR_EACH(struct candidate, function, inventory->functions)
             has_matched = has_matched || names_symbol(glob, function->symbol);
         if (!has_matched)
-            return fail(error,
-                        "no function matches '%s'; for one in a library, or in a program that the "
-                        "command runs, name that with -m",
-                        glob);
+            return fail_function(inventory, glob, error);
     }
     if (inventory->functions->len > 0)
         return true;

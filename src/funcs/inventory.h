@@ -21,6 +21,7 @@ struct candidate {
 
 struct code_module {
     const char *name;
+    const char *alias; /* of a program: the name that it was first run by; else NULL */
     struct code_reader *code;
     bool is_program, is_selected;
     bool is_in_target; /* from the start, at `bias` */

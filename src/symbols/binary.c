@@ -159,6 +159,16 @@ bool binary_file_offset(const struct binary *binary, uint64_t address, uint64_t 
     return false;
 }
 
+bool binary_is_code(const struct binary *binary, uint64_t address)
+{
+    for (guint i = 0; i < binary->segments->len; i++) {
+        const struct segment *segment = &g_array_index(binary->segments, struct segment, i);
+        if (segment->is_code && address - segment->address < segment->size)
+            return true;
+    }
+    return false;
+}
+
 bool binary_address_at(const struct binary *binary, uint64_t offset, uint64_t *address)
 {
     bool found = false;

@@ -54,6 +54,8 @@ const struct build_id *binary_build_id(const struct binary *binary);
 /* Text that tells this file, as it was when opened, from all others. */
 const char *binary_identity(const struct binary *binary);
 
+bool binary_is_code(const struct binary *binary, uint64_t address);
+
 /* Both are false for what is in no loaded segment. */
 bool binary_file_offset(const struct binary *binary, uint64_t address, uint64_t *offset);
 bool binary_address_at(const struct binary *binary, uint64_t offset, uint64_t *address);

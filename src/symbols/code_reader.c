@@ -101,6 +101,11 @@ struct code_range code_reader_extent(struct code_reader *reader, uint64_t addres
     const struct symbol *symbol = binary_function_at(reader->binary, address);
     if (symbol && symbol->size)
         return (struct code_range){symbol->address, symbol->size};
+    return code_reader_unwound_extent(reader, address);
+}
+
+struct code_range code_reader_unwound_extent(struct code_reader *reader, uint64_t address)
+{
     read_tables(reader);
     return range_around(reader->functions, address);
 }

@@ -21,6 +21,9 @@ bool code_reader_read(const struct code_reader *reader, uint64_t address, void *
 /* The function or part of one around `address`, by symbol or else by unwind table; or size 0. */
 struct code_range code_reader_extent(struct code_reader *reader, uint64_t address);
 
+/* The same by unwind table alone. */
+struct code_range code_reader_unwound_extent(struct code_reader *reader, uint64_t address);
+
 /* The symbol NAME.cold; NULL too if another function has the name, as static ones can. */
 const struct symbol *code_reader_cold_part(struct code_reader *reader,
                                            const struct symbol *function);

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-enum { LONGEST_INSTRUCTION = 15, LARGEST_PART = 16 << 20 };
+enum { LONGEST_INSTRUCTION = 15, LARGEST_PART = 16 << 20, USUAL_ALIGNMENT = 16 };
 
 bool symbol_is_cold_part(const struct symbol *symbol)
 {
@@ -209,11 +209,41 @@ static bool add_implementations(struct code_reader *reader, const struct symbol 
            fail(error, "it is an ifunc whose implementations cannot be found; name one of those");
 }
 
+/* Reading the unwind table takes time, so it is asked only about symbols that look odd. */
+static bool looks_usual(struct binary *binary, const struct symbol *function)
+{
+    const struct symbol *before = binary_function_at(binary, function->address - 1);
+    const struct symbol *last =
+        binary_function_at(binary, function->address + MAX(function->size, 1) - 1);
+    return function->address % USUAL_ALIGNMENT == 0 && last && last->address == function->address &&
+           (!before || before->address + before->size <= function->address);
+}
+
+/* A probe anywhere else would change what the program does. */
+static bool starts_instruction(struct code_reader *reader, const struct symbol *function)
+{
+    if (!binary_is_code(reader->binary, function->address))
+        return false;
+    if (looks_usual(reader->binary, function))
+        return true;
+    struct code_range around = code_reader_unwound_extent(reader, function->address);
+    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
+    /* Where data lies among the code, decoding says nothing. */
+    if (around.start == function->address || !decode(reader, around, steps))
+        return true;
+    for (guint i = 0; i < steps->len; i++)
+        if (g_array_index(steps, struct step, i).instruction.address == function->address)
+            return true;
+    return false;
+}
+
 bool flow_analyse(struct code_reader *reader, const struct symbol *function, struct flow *flow,
                   GError **error)
 {
     *flow = (struct flow){g_array_new(false, false, sizeof(struct flow_part)),
                           g_array_new(false, false, sizeof(struct step)), NULL};
+    if (!starts_instruction(reader, function))
+        return fail(error, "its symbol is not at the start of an instruction");
     struct code_range range = {function->address, function->size};
     if (!range.size) {
         struct code_range around = code_reader_extent(reader, range.start);

@@ -36,6 +36,9 @@ class Elf(bytearray):
         names = self.get(offsets[self.get(SECTION_COUNT + 2, "H")] + 24, "Q")
         return {self[names + self.get(at, "I"):].partition(b"\0")[0].decode(): at for at in offsets}
 
+    def address(self, name):
+        return self.get(self.headers()[name] + 16, "Q")
+
     def extent(self, name):
         header = self.headers()[name]
         start = self.get(header + 24, "Q")
@@ -115,3 +118,17 @@ def test_a_damaged_debug_file_is_named_as_the_cause(host, elf):
     host.shell("objcopy --only-keep-debug app app.debug && strip app && "
                "objcopy --add-gnu-debuglink=app.debug app && truncate -s -100 app.debug").check()
     assert "/app.debug is damaged" in use(host, "ustack").stderr
+
+
+@pytest.mark.parametrize("name", ["pid", "funcstat"])
+def test_a_symbol_inside_an_instruction_is_left_alone(host, elf, name):
+    if host.arch != "x86_64":
+        pytest.skip("the instructions are x86-64's")
+    # main's call of sizes() has five bytes.
+    listing = host.run("objdump", "-d", "--disassemble=main", "app").check().stdout
+    call = int(re.search(r"(\w+):.*call.*<sizes>", listing)[1], 16)
+    host.run("objcopy", f"--add-symbol=astray=.text:{call + 1 - elf.address('.text')},function",
+             "app").check()
+    result = use(host, name)
+    assert result.number("status") == 0 and result.number("semaphore") == 0
+    assert re.search("astray.*not at the start of an instruction", result.stdout + result.stderr)

@@ -66,3 +66,17 @@ def test_a_process_that_changes_its_user_is_left_with_a_note(host):
 def test_without_m_the_programs_are_named(host):
     result, _ = funcstat(host, "-e", "time", "--", "bash", "-c", "/bin/true; sleep 0; exit 0")
     assert "(sleep, true): to measure one, name it with -m" in result.check().stderr
+
+
+def test_a_program_is_also_known_by_its_link(host):
+    (host.scratch / "alias").symlink_to(host.workload("touch_pages"))
+    result, rows = funcstat(host, "-e", "time", "-m", "alias", "--", "env", "./alias", 1)
+    assert result.status == 0 and rows["touch_pages"]["calls"] == "1"
+
+
+@pytest.mark.parametrize("choice, hint", [(("-m", "sleeep"), "it ran env, sleep"),
+                                          (("-f", "nanosleep"), "add -m libc.so.6")])
+def test_a_wrong_choice_gets_a_hint_and_spares_the_earlier_table(host, choice, hint):
+    (host.scratch / "table.csv").write_text("function\nearlier\n")
+    result, rows = funcstat(host, *choice, "--", "env", "sleep", 0)
+    assert result.status == 1 and hint in result.stderr and list(rows) == ["earlier"]
