@@ -227,9 +227,12 @@ static bool starts_instruction(struct code_reader *reader, const struct symbol *
     if (looks_usual(reader->binary, function))
         return true;
     struct code_range around = code_reader_unwound_extent(reader, function->address);
+    if (!around.size)
+        around = code_reader_extent(reader, function->address - 1);
     g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
     /* Where data lies among the code, decoding says nothing. */
-    if (around.start == function->address || !decode(reader, around, steps))
+    if (around.start == function->address || !contains(around, function->address) ||
+        !decode(reader, around, steps))
         return true;
     for (guint i = 0; i < steps->len; i++)
         if (g_array_index(steps, struct step, i).instruction.address == function->address)

@@ -41,11 +41,9 @@ def has_faults(machine, _):
     return column(machine, "page_faults.incl", name="out")["touch_pages"] == 20
 
 
-def has_function(calls=1, faults=20):
-    def is_right(result):
-        row = next(row for row in result["functions"] if row["function"] == "touch_pages")
-        return (row["calls"], row["page-faults.excl"]) == (calls, faults)
-    return is_right
+def has_function(result):
+    row = next(row for row in result["functions"] if row["function"] == "touch_pages")
+    return (row["calls"], row["page-faults.excl"]) == (1, 20)
 
 
 def has_rows(result):
@@ -78,9 +76,8 @@ JOBS = {
     "usdt": script("shop$target:::twice { @ = sum(arg0); }", "./marked", [3]),
     "proc": script(f"proc:::exit, sched:::off-cpu {OURS} {{ @ = max(1); }}", "true", [1]),
     "sdt": script(f"sdt:::sched_process_exit {OURS} {{ @ = count(); }}", "true", [1]),
-    "fbt": script(f"fbt::do_exit:entry {OURS} {{ @ = count(); }}", "true", [1]),
-    "funcstat": table(f"{FUNCSTAT} {TOUCH}", has_function()),
-    "funcstat-probes": table(f"{FUNCSTAT} ./static 20", has_function()),
+    "funcstat": table(f"{FUNCSTAT} {TOUCH}", has_function),
+    "funcstat-probes": table(f"{FUNCSTAT} ./static 20", has_function),
     "collect": Job(f"collect -o out -p on -h page_faults,1 {TOUCH}", has_faults, False),
     "collect-user": Job(f"collect -o out -h page_faults,1 {TOUCH}", has_faults, False, False),
     "report": table("report given.er", lambda result: result["functions"][1]["name"] == "scan"),
@@ -92,6 +89,16 @@ JOBS = {
     "trapstat": table("trapstat 0.01 1", has_rows),
     "events": table("events", has_rows),
     "doctor": table("doctor", has_rows),
+}
+
+# These need a PMU, or a kernel that is not locked down.
+GUEST_JOBS = {
+    "fbt": script(f"fbt::do_exit:entry {OURS} {{ @ = count(); }}", "true", [1]),
+    "cpc-hardware": script("cpc:::instructions-all-100003 { n++; } tick-5ms { @ = max(1); exit(0); }",
+                           "sleep 60", [1]),
+    "funcstat-hardware": table(f"funcstat -e instructions,cycles -f touch_pages -- {TOUCH}",
+                               lambda result: result["functions"][0]["instructions.excl"] > 20),
+    "cpustat-hardware": table("cpustat -c instructions,cycles 0.01 1", has_rows),
 }
 
 

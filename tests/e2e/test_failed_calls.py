@@ -1,24 +1,26 @@
 """Whichever call fails, the result is right, or the true cause is told and nothing is harmed.
 
-CPCTRACE_EXHAUSTIVE=1 fails every call of every job, on all three machines.
+CPCTRACE_EXHAUSTIVE=1 fails every call of every job, and tries the guests too.
 """
 
 import errno
 import os
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
 from experiments import report
-from jobs import EARLIER, IS_EXHAUSTIVE, JOBS, equip
+from jobs import EARLIER, GUEST_JOBS, IS_EXHAUSTIVE, JOBS, equip
 from machines import AS_NOBODY
 
 CAUSES = {"perf_event_open": errno.ENOMEM, "bpf": errno.ENOMEM, "mmap": errno.ENOMEM,
           "write": errno.ENOSPC}
 QUICK_JOBS = ("cpc", "usdt", "funcstat", "collect-user", "export", "cpustat", "events", "doctor")
 QUICK_TRIES = 3
-WITHOUT_KERNEL = ("report", "export")
+# Those that ask the kernel what it can do, and take another way there.
+ALSO_IN_GUESTS = ("pid", "sdt", "events", "doctor")
 
 
 def attempt(machine, job, wrapper, before=""):
@@ -56,12 +58,8 @@ def spread(count, tries):
 
 
 def sweep(machine, name):
-    job = JOBS[name]
-    if name == "fbt" and not machine.is_guest:
-        pytest.skip("a host may be locked down")
-    if not job.root and machine.is_guest:
-        machine.configure("echo 2 >/proc/sys/kernel/perf_event_paranoid")
-    elif not job.root and int(machine.run("sysctl", "-n", "kernel.perf_event_paranoid").stdout) > 2:
+    job = {**JOBS, **GUEST_JOBS}[name]
+    if not job.root and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         pytest.skip("kernel.perf_event_paranoid lets no user sample")
     equip(machine)
     saboteur = machine.workload("saboteur")
@@ -70,9 +68,6 @@ def sweep(machine, name):
         judge(machine, job, whole, ())
         count = int(re.search(r"saboteur: calls=(\d+)", whole.stderr)[1])
         numbers = range(1, count + 1) if IS_EXHAUSTIVE else spread(count, QUICK_TRIES)
-        # Past these, unwind tables are stored by hundreds of like calls; slow, when emulated.
-        if machine.is_guest and count > 80:
-            numbers = [n for n in numbers if n <= 60 or n % 50 == 0 or n > count - 20]
         for number in numbers:
             result = attempt(machine, job, f"{saboteur} {call} {number} {cause}")
             judge(machine, job, result, [os.strerror(cause)])
@@ -84,16 +79,16 @@ def test_each_call_fails(host, name):
 
 
 @pytest.mark.skipif(not IS_EXHAUSTIVE, reason="takes minutes; set CPCTRACE_EXHAUSTIVE=1")
-@pytest.mark.parametrize("name", [name for name in JOBS if name not in WITHOUT_KERNEL])
+@pytest.mark.parametrize("name", [*GUEST_JOBS, *ALSO_IN_GUESTS])
 def test_each_call_fails_in_the_guest_and_leaves_nothing_loaded(guest, name):
     sweep(guest, name)
     assert guest.shell("sleep 2; grep ' bpf_prog_' /proc/kallsyms").stdout == ""
+    # Which is where a program would show.
+    assert "bpf_prog_" in guest.trace("BEGIN {}", "-c", "grep bpf_prog_ /proc/kallsyms").stdout
 
 
 @pytest.mark.parametrize("name", JOBS if IS_EXHAUSTIVE else ("funcstat", "cputrack", "doctor"))
 def test_descriptors_run_out(host, name):
-    if name == "fbt":
-        pytest.skip("a host may be locked down")
     equip(host)
     for limit in range(4, 64 if IS_EXHAUSTIVE else 12):
         result = attempt(host, JOBS[name], f"prlimit --nofile={limit}")
