@@ -94,8 +94,8 @@ JOBS = {
 # These need a PMU, or a kernel that is not locked down.
 GUEST_JOBS = {
     "fbt": script(f"fbt::do_exit:entry {OURS} {{ @ = count(); }}", "true", [1]),
-    "cpc-hardware": script("cpc:::instructions-all-100003 { n++; } tick-5ms { @ = max(1); exit(0); }",
-                           "sleep 60", [1]),
+    "cpc-hardware": script("""cpc:::instructions-all-100003 { n++; }
+        tick-5ms { @ = max(1); exit(0); }""", "sleep 60", [1]),
     "funcstat-hardware": table(f"funcstat -e instructions,cycles -f touch_pages -- {TOUCH}",
                                lambda result: result["functions"][0]["instructions.excl"] > 20),
     "cpustat-hardware": table("cpustat -c instructions,cycles 0.01 1", has_rows),

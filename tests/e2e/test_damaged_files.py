@@ -63,7 +63,8 @@ def spoiling(pattern):
         extents = [elf.extent(name) for name in elf.headers() if re.match(pattern, name)]
         for _ in range(chance.choice((2, 8, 40))):
             offset = chance.choice(chance.choice(extents))
-            elf.put(offset, chance.choice("BBHI"), chance.choice((*EXTREMES, chance.getrandbits(8))))
+            code = chance.choice("BBHI")
+            elf.put(offset, code, chance.choice((*EXTREMES, chance.getrandbits(8))))
     return spoil
 
 

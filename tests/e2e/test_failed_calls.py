@@ -95,8 +95,8 @@ def test_descriptors_run_out(host, name):
         judge(host, JOBS[name], result, ["ulimit -n", "ulimit -Hn"])
 
 
-@pytest.mark.parametrize("name", ["syscall", "funcstat", "collect", "report", "export", "prometheus",
-                                  "cputrack", "trapstat", "events", "doctor"])
+@pytest.mark.parametrize("name", ["syscall", "funcstat", "collect", "report", "export",
+                                  "prometheus", "cputrack", "trapstat", "events", "doctor"])
 def test_a_full_disk_spares_the_earlier_file(host, name):
     equip(host)
     job = JOBS[name]
