@@ -63,17 +63,24 @@ struct profile_object {
     uint64_t page_size;
 };
 
+/* A process, for as long as it ran one program. */
+struct profile_task {
+    const char *program;
+    uint32_t pid;
+};
+
 /* `count` samples of a stack or an object, each of which stands for `weight` events. */
 struct profile_sample {
     uint32_t event, subject;
     uint64_t weight, count;
+    uint32_t task;
 };
 
 struct profile {
     const char *command, *host, *machine, *release, *method;
     uint64_t began_ns, duration_ns;
     bool is_whole; /* recorded to its end */
-    GArray *events, *modules, *functions, *sources, *frames, *locations, *stacks, *objects;
+    GArray *events, *modules, *functions, *sources, *frames, *locations, *stacks, *objects, *tasks;
     GArray *samples, *accesses; /* of stacks, and of objects */
     GPtrArray *notes;           /* what the reader must know about the figures */
     GStringChunk *text;

@@ -83,15 +83,31 @@ static struct ledger_row *leaf_of(const struct ledger *ledger, const struct prof
     return NULL;
 }
 
+/* Once a profile is narrowed to some processes, most locations have no sample. */
+static bool *find_sampled_locations(const struct profile *profile)
+{
+    bool *locations = g_new0(bool, profile->locations->len);
+    g_autofree bool *stacks = g_new0(bool, profile->stacks->len);
+    FOR_EACH_SAMPLE(sample, profile->samples)
+        stacks[sample->subject] = true;
+    for (guint i = profile->stacks->len; --i > 0;) {
+        const struct profile_stack *stack = PROFILE_AT(profile, stack, i);
+        stacks[stack->caller] |= stacks[i];
+        locations[stack->location] |= stacks[i];
+    }
+    return locations;
+}
+
 struct ledger *ledger_of_stacks(const struct profile *profile, frame_namer *namer, const void *data)
 {
     struct ledger *ledger = ledger_new();
     ledger->by_frame = g_new0(struct ledger_row *, profile->frames->len);
     g_autoptr(GString) name = g_string_new(NULL);
+    g_autofree bool *is_sampled = find_sampled_locations(profile);
     for (guint i = 1; i < profile->locations->len; i++) {
         const struct profile_location *location = PROFILE_AT(profile, location, i);
         for (uint32_t at = location->first_frame;
-             at < location->first_frame + location->frame_count; at++) {
+             is_sampled[i] && at < location->first_frame + location->frame_count; at++) {
             namer(g_string_truncate(name, 0), profile, location, PROFILE_AT(profile, frame, at),
                   data);
             ledger->by_frame[at] = name->len ? row_named(ledger, name->str) : NULL;
@@ -138,6 +154,25 @@ struct ledger *ledger_of_data(const struct profile *profile)
         struct ledger_row *row = row_named(ledger, name);
         row->object = object;
         credit_both(row, sample);
+        credit_both(ledger->rows->pdata[0], sample);
+    }
+    return ledger;
+}
+
+struct ledger *ledger_of_tasks(const struct profile *profile, bool joins_pids)
+{
+    struct ledger *ledger = ledger_new();
+    g_autofree struct ledger_row **rows = g_new0(struct ledger_row *, profile->tasks->len);
+    FOR_EACH_SAMPLE(sample, profile->samples) {
+        if (!rows[sample->task]) {
+            const struct profile_task *task = PROFILE_AT(profile, task, sample->task);
+            g_autofree char *name = !sample->task ? g_strdup("<No-process>")
+                                    : joins_pids
+                                        ? g_strdup(task->program)
+                                        : g_strdup_printf("%s, pid %u", task->program, task->pid);
+            rows[sample->task] = row_named(ledger, name);
+        }
+        credit_both(rows[sample->task], sample);
         credit_both(ledger->rows->pdata[0], sample);
     }
     return ledger;

@@ -36,6 +36,8 @@ frame_namer name_by_function, name_by_line, name_by_pc;
 struct ledger *ledger_of_stacks(const struct profile *profile, frame_namer *namer,
                                 const void *data);
 struct ledger *ledger_of_data(const struct profile *profile);
+/* A row for each process and its program; with `joins_pids`, for each program. */
+struct ledger *ledger_of_tasks(const struct profile *profile, bool joins_pids);
 void ledger_free(struct ledger *ledger);
 typedef struct ledger Ledger;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_free)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "output/output.h"
 #include "profile/experiment.h"
+#include "profile/tasks.h"
 #include "profile/views.h"
 
 static const struct {
@@ -16,6 +17,8 @@ static const struct {
     [VIEW_FUNCTIONS] = {"functions", name_by_function},
     [VIEW_LINES] = {"lines", name_by_line},
     [VIEW_PCS] = {"pcs", name_by_pc},
+    [VIEW_PROCESSES] = {"processes", NULL},
+    [VIEW_PROGRAMS] = {"programs", NULL},
 };
 
 struct reporter {
@@ -63,9 +66,16 @@ static bool choose_order(struct reporter *self, GError **error)
                 sort, names->str);
 }
 
+static bool is_of_tasks(enum view view)
+{
+    return view == VIEW_PROCESSES || view == VIEW_PROGRAMS;
+}
+
 static struct ledger *add_up(const struct reporter *self, const struct profile *profile)
 {
     enum view view = self->request->view;
+    if (is_of_tasks(view))
+        return ledger_of_tasks(profile, view == VIEW_PROGRAMS);
     return view == VIEW_DATA ? ledger_of_data(profile)
                              : ledger_of_stacks(profile, lists[view].namer, &(bool){self->base});
 }
@@ -152,6 +162,17 @@ static bool is_same_file(const char *a, const char *b)
            of_a.st_ino == of_b.st_ino;
 }
 
+static struct profile *load(const struct report_request *request, const char *path,
+                            bool wants_lines, GError **error)
+{
+    struct profile *profile = experiment_load(path, wants_lines, error);
+    if (profile && (request->process || is_of_tasks(request->view)) &&
+        !(tasks_check_recorded(profile, path, error) &&
+          (!request->process || tasks_keep_only(profile, request->process, error))))
+        g_clear_pointer(&profile, experiment_free);
+    return profile;
+}
+
 bool reporter_run(const struct report_request *request, const struct print_options *print,
                   GError **error)
 {
@@ -162,10 +183,10 @@ bool reporter_run(const struct report_request *request, const struct print_optio
                                         .is_text = print_format_is(print, "text")}};
     bool wants_lines = print_format_is(print, "pprof") ||
                        (request->view != VIEW_FUNCTIONS && request->view != VIEW_CALLERS &&
-                        request->view != VIEW_DATA);
-    self.profile = experiment_load(request->path, wants_lines, error);
+                        request->view != VIEW_DATA && !is_of_tasks(request->view));
+    self.profile = load(request, request->path, wants_lines, error);
     if (self.profile && request->base_path)
-        self.base = experiment_load(request->base_path, wants_lines, error);
+        self.base = load(request, request->base_path, wants_lines, error);
     bool is_done = self.profile && (self.base || !request->base_path) &&
                    choose_order(&self, error) &&
                    (report_is_of_stacks(print) ? print_stacks : print_table)(&self, error);

@@ -8,6 +8,8 @@ enum view {
     VIEW_FUNCTIONS,
     VIEW_LINES,
     VIEW_PCS,
+    VIEW_PROCESSES,
+    VIEW_PROGRAMS,
     VIEW_DATA,
     VIEW_CALLERS,
     VIEW_SOURCE,
@@ -20,6 +22,7 @@ struct report_request {
     enum view view;
     const char *subject; /* of the last two views */
     const char *sort;    /* or NULL */
+    const char *process; /* a pid or a glob for a program, to keep only those; or NULL */
     uint64_t limit;      /* 0 for none */
 };
 
