@@ -18,3 +18,6 @@ foreach(source ${TESTS})
   target_link_libraries(${name} helpers core PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# The fuzz targets share the fakes, and their findings are replayed as unit tests.
+add_subdirectory(../fuzz ../fuzz)
