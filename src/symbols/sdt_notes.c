@@ -39,6 +39,23 @@ static struct sdt_note *parse_note(struct arena *arena, const char *at, size_t s
     return note->arguments ? note : NULL;
 }
 
+/* A probe anywhere else, as a damaged note would have it, can crash the program. */
+static bool is_at_nop(const struct code_reader *reader, const struct sdt_note *note)
+{
+    uint8_t bytes[4] = {0};
+#ifdef __x86_64__
+    bool is_nop = code_reader_read(reader, note->address, bytes, 2) &&
+                  (bytes[0] == 0x90 || (bytes[0] == 0x0f && bytes[1] == 0x1f));
+#else
+    bool is_nop = code_reader_read(reader, note->address, bytes, 4) &&
+                  memcmp(bytes, "\x1f\x20\x03\xd5", 4) == 0;
+#endif
+    if (!is_nop)
+        diagnose_once("%s is damaged: its probe %s:%s is not at a nop, and is left out",
+                      binary_path(reader->binary), note->provider, note->name);
+    return is_nop;
+}
+
 GPtrArray *sdt_notes_read(struct arena *arena, const struct code_reader *reader)
 {
     GPtrArray *notes = arena_list(arena);
@@ -52,7 +69,7 @@ GPtrArray *sdt_notes_read(struct arena *arena, const struct code_reader *reader)
         struct sdt_note *note =
             parse_note(arena, (char *)data->d_buf + body, header.n_descsz, base);
         /* The linker leaves the notes of code that it discards, with an address of 0. */
-        if (note && header.n_type == NOTE_TYPE && note->address)
+        if (note && header.n_type == NOTE_TYPE && note->address && is_at_nop(reader, note))
             g_ptr_array_add(notes, note);
     }
     return notes;
