@@ -82,11 +82,12 @@ static bool take_stack(struct loading *loading)
 
 static bool take_counts(struct loading *loading, GArray *samples, const GArray *subjects)
 {
-    struct profile_sample sample = {
-        number(loading, SAMPLES_EVENT), number(loading, SAMPLES_SUBJECT),
-        number(loading, SAMPLES_WEIGHT), number(loading, SAMPLES_COUNT)};
+    struct profile_sample sample = {number(loading, SAMPLES_EVENT),
+                                    number(loading, SAMPLES_SUBJECT),
+                                    number(loading, SAMPLES_WEIGHT), number(loading, SAMPLES_COUNT),
+                                    number(loading, SAMPLES_TASK)};
     return sample.event < loading->profile->events->len && refers_to(sample.subject, subjects) &&
-           g_array_append_val(samples, sample);
+           sample.task < loading->profile->tasks->len && g_array_append_val(samples, sample);
 }
 
 static bool take_samples(struct loading *loading)
@@ -97,6 +98,12 @@ static bool take_samples(struct loading *loading)
 static bool take_accesses(struct loading *loading)
 {
     return take_counts(loading, loading->profile->accesses, loading->profile->objects);
+}
+
+static bool take_task(struct loading *loading)
+{
+    return APPEND(loading, task, text_or(loading, TASK_PROGRAM, "<unknown>"),
+                  number(loading, TASK_PID));
 }
 
 static bool take_object(struct loading *loading)
@@ -188,7 +195,7 @@ static bool take_block(struct wire_span records, void *data)
         [RECORD_OBJECT] = take_object,     [RECORD_ACCESSES] = take_accesses,
         [RECORD_FUNCTION] = take_function, [RECORD_SOURCE] = take_source,
         [RECORD_NOTE] = take_note,         [RECORD_DESCRIPTION] = take_description,
-        [RECORD_PROGRESS] = take_progress,
+        [RECORD_PROGRESS] = take_progress, [RECORD_TASK] = take_task,
     };
     struct loading *loading = data;
     for (struct wire_field record, field; wire_take_field(&records, &record);) {
@@ -245,6 +252,7 @@ static struct profile *new_profile(void)
         .locations = new_array(sizeof(struct profile_location), 1),
         .stacks = new_array(sizeof(struct profile_stack), 1),
         .objects = new_array(sizeof(struct profile_object), 1),
+        .tasks = new_array(sizeof(struct profile_task), 1),
         .samples = g_array_sized_new(false, false, sizeof(struct profile_sample), 1),
         .accesses = g_array_sized_new(false, false, sizeof(struct profile_sample), 1),
         .notes = g_ptr_array_new_with_free_func(g_free),
@@ -281,9 +289,9 @@ void experiment_free(struct profile *profile)
 {
     if (!profile)
         return;
-    GArray *arrays[] = {profile->events,  profile->modules,   profile->functions, profile->sources,
-                        profile->frames,  profile->locations, profile->stacks,    profile->objects,
-                        profile->samples, profile->accesses};
+    GArray *arrays[] = {profile->events, profile->modules,   profile->functions, profile->sources,
+                        profile->frames, profile->locations, profile->stacks,    profile->objects,
+                        profile->tasks,  profile->samples,   profile->accesses};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_ptr_array_unref(profile->notes);
