@@ -48,8 +48,13 @@ def furnish(machine):
     """What the examples take for granted."""
     folder = machine.scratch
     (folder / "build").mkdir()
-    check_output(*machine.compiler(False), "-O2", "-g", f"-DROUNDS={int(not machine.is_guest)}",
-                 CHECKOUT / "demo/workload.c", "-o", folder / "program")
+    compile_demo = [*machine.compiler(False), "-O2", "-g", f"-DROUNDS={int(not machine.is_guest)}",
+                    CHECKOUT / "demo/workload.c"]
+    check_output(*compile_demo, "-o", folder / "program")
+    check_output(*compile_demo, "-Dmix_bits=getCommand", "-o", folder / "redis-server")
+    (folder / "start-server.sh").write_text("#!/bin/sh\nexec ./redis-server\n")
+    (folder / "start-server.sh").chmod(0o755)
+    (folder / "big.cc").write_text("int main() {}\n")
     shutil.copy(folder / "program", folder / "build/demo-workload")
     shutil.copy(machine.workload("touch_pages"), folder)
     (folder / "Makefile").write_text("all:\n\t./program\n")
@@ -69,7 +74,7 @@ def as_shell(machine, command):
     lines = [f"program={machine.cpctrace}", 'sudo() { "$@"; }']
     if machine.is_guest:
         command = with_an_end(command)
-    elif not re.search(r"\./|build/", command):
+    elif not re.search(r"\./|build/| -- ", command):
         lines.append(INTERRUPTING)
     if "old.er" in command:
         lines.append('"$program" collect -p on -h page_faults,1 -o old.er ./program')
