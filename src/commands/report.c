@@ -11,11 +11,14 @@ static const char usage[] =
     "  -functions          a row for each function (the default)\n"
     "  -lines              a row for each source line\n"
     "  -pcs                a row for each instruction\n"
+    "  -processes          a row for each process\n"
+    "  -programs           a row for each program, whichever processes ran it\n"
     "  -callers-callees    each function among its callers and callees\n"
     "  -source F           the source file of function F, or the file F\n"
     "  -disasm F           the instructions of function F\n"
     "  -data               a row for each variable, mapping and page size\n"
     "\n"
+    "  -process P          only the process with the id P, or those of the program P\n"
     "  -sort M             by EVENT.excl, EVENT.incl or name; also picks the event of folded\n"
     "  -limit N            only the first N rows after the total\n"
     "  --diff BASE.er      what has changed since BASE.er, and whether sampling explains it\n"
@@ -30,7 +33,7 @@ static const char usage[] =
     "  # Through which calls? As a flame graph, in one page:\n"
     "  cpctrace report --format=html -o faults.html faults.er\n";
 
-enum { OPTION_SORT = FIRST_LONG_OPTION, OPTION_LIMIT, OPTION_DIFF, FIRST_VIEW };
+enum { OPTION_SORT = FIRST_LONG_OPTION, OPTION_LIMIT, OPTION_DIFF, OPTION_PROCESS, FIRST_VIEW };
 
 struct command_line {
     struct report_request request;
@@ -47,6 +50,9 @@ static bool apply(void *data, int option, const char *argument, GError **error)
         return true;
     case OPTION_LIMIT:
         return arguments_parse_count(argument, "-limit", &request->limit, error);
+    case OPTION_PROCESS:
+        request->process = argument;
+        return true;
     case OPTION_DIFF:
         request->base_path = argument;
         return true;
@@ -63,8 +69,8 @@ static bool finish(void *data, char **operands, GError **error)
 {
     struct report_request *request = &((struct command_line *)data)->request;
     request->path = operands[0];
-    if (request->base_path && request->view > VIEW_DATA)
-        return fail(error, "--diff goes with -functions, -lines, -pcs or -data");
+    if (request->base_path && (request->view > VIEW_DATA || request->view == VIEW_PROCESSES))
+        return fail(error, "--diff goes with -functions, -lines, -pcs, -programs or -data");
     return g_strv_length(operands) == 1 || fail(error, "give one experiment, such as test.1.er");
 }
 
@@ -87,6 +93,9 @@ int command_report(int argc, char **argv)
         {"lines", no_argument, NULL, FIRST_VIEW + VIEW_LINES},
         {"pcs", no_argument, NULL, FIRST_VIEW + VIEW_PCS},
         {"pc", no_argument, NULL, FIRST_VIEW + VIEW_PCS},
+        {"processes", no_argument, NULL, FIRST_VIEW + VIEW_PROCESSES},
+        {"programs", no_argument, NULL, FIRST_VIEW + VIEW_PROGRAMS},
+        {"process", required_argument, NULL, OPTION_PROCESS},
         {"data", no_argument, NULL, FIRST_VIEW + VIEW_DATA},
         {"callers-callees", no_argument, NULL, FIRST_VIEW + VIEW_CALLERS},
         {"source", required_argument, NULL, FIRST_VIEW + VIEW_SOURCE},
