@@ -1,4 +1,4 @@
-.PHONY: all install package sanitized packages demo test unit e2e lint bench clean
+.PHONY: all install package sanitized packages demo test unit e2e lint fuzz bench clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -41,6 +41,10 @@ lint:
 	@tools/install-packages build test lint
 	@$(MAKE) --no-print-directory sanitized
 	@tools/lint
+
+fuzz:
+	@tools/install-packages build test fuzz
+	@tests/fuzz/run $(or $(TARGET),all) $(SECONDS)
 
 bench: packages all
 	@tools/install-packages bench
