@@ -14,6 +14,7 @@ static const struct command {
     {"collect", command_collect, "sample events, with their stacks, into an experiment"},
     {"report", command_report, "show an experiment by function, line or instruction"},
     {"funcstat", command_funcstat, "count events exactly, for each function"},
+    {"numatop", command_numatop, "show who uses remote memory, and what to do about it"},
     {"events", command_events, "list what can be counted"},
     {"doctor", command_doctor, "say what this machine lacks, and what to do about it"},
 };

@@ -27,3 +27,4 @@ int command_report(int argc, char **argv);
 
 int command_events(int argc, char **argv);
 int command_funcstat(int argc, char **argv);
+int command_numatop(int argc, char **argv);

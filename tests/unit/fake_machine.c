@@ -121,6 +121,7 @@ static void *fake_mmap(int fd, size_t size, off_t offset)
 {
     LOCKED;
     (void)offset;
+    event_of(fd)->ring_size = size;
     return call_fails() ? NULL : (event_of(fd)->ring = g_malloc0(size));
 }
 
@@ -147,23 +148,37 @@ struct fake_event *fake_event_find(int program_fd, int cpu)
     return NULL;
 }
 
+struct fake_event *fake_event_of(uint32_t type, uint64_t config, int cpu)
+{
+    LOCKED;
+    FOR_EACH(struct fake_event, event, events)
+        if (event->attr.type == type && event->attr.config == config && event->cpu == cpu)
+            return event;
+    return NULL;
+}
+
 unsigned fake_event_count(void)
 {
     LOCKED;
     return events->len;
 }
 
-void fake_event_record(struct fake_event *event, uint32_t type, uint64_t time)
+void fake_event_write(struct fake_event *event, uint32_t type, const uint64_t *words, size_t count)
 {
     LOCKED;
-    size_t page = sysconf(_SC_PAGESIZE);
-    struct perf_event_header header = {.type = type, .size = 3 * sizeof(uint64_t)};
-    const void *words[] = {&header, &time, &time};
+    size_t page = sysconf(_SC_PAGESIZE), size = event->ring_size - page;
+    struct perf_event_header header = {.type = type, .size = (count + 1) * sizeof *words};
     uint64_t head = event->ring->data_head;
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++, head += sizeof(uint64_t))
-        memcpy((char *)event->ring + page + head % page, words[i], sizeof(uint64_t));
+    for (size_t i = 0; i <= count; i++, head += sizeof *words)
+        memcpy((char *)event->ring + page + head % size, i ? (const void *)&words[i - 1] : &header,
+               sizeof *words);
     __atomic_store_n(&event->ring->data_head, head, __ATOMIC_RELEASE);
     eventfd_write(event->fd, 1);
+}
+
+void fake_event_record(struct fake_event *event, uint32_t type, uint64_t time)
+{
+    fake_event_write(event, type, (uint64_t[]){time, time}, 2);
 }
 
 void fake_machine_write(const char *path, const char *content)
@@ -218,6 +233,12 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
+void fake_machine_delete(const char *path)
+{
+    g_autofree char *moved = g_build_filename(root, path, NULL);
+    nftw(moved, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
 int fake_machine_remove(void **state)
 {
     (void)state;
@@ -225,7 +246,7 @@ int fake_machine_remove(void **state)
         return 0;
     unsigned left_open = events->len;
     os = real;
-    nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    fake_machine_delete("/");
     g_clear_pointer(&root, g_free);
     g_clear_pointer(&events, g_ptr_array_unref);
     return left_open ? -1 : 0;

@@ -12,6 +12,7 @@
  */
 void fake_machine_use(const char *name);
 void fake_machine_write(const char *path, const char *content);
+void fake_machine_delete(const char *path);
 
 /* A cmocka teardown. It fails if an event is still open. */
 int fake_machine_remove(void **state);
@@ -28,6 +29,7 @@ struct fake_event {
     uint64_t stopped_at;
     unsigned restarts;
     struct perf_event_mmap_page *ring;
+    size_t ring_size; /* with its first page */
 };
 
 struct fake_kernel {
@@ -45,7 +47,10 @@ extern GRecMutex fake_kernel_lock;
 
 /* The open event with that program on that CPU, or NULL. */
 struct fake_event *fake_event_find(int program_fd, int cpu);
+/* The first open event on that CPU with that type and config, or NULL. */
+struct fake_event *fake_event_of(uint32_t type, uint64_t config, int cpu);
 unsigned fake_event_count(void);
 
-/* Writes a record that holds a time into the event's ring, and wakes its reader. */
+/* Writes a record into the event's ring, and wakes its reader. The second one holds a time. */
+void fake_event_write(struct fake_event *event, uint32_t type, const uint64_t *words, size_t count);
 void fake_event_record(struct fake_event *event, uint32_t type, uint64_t time);
