@@ -329,9 +329,11 @@ INLINE void unwind_check_mappings(struct unwind_work *work, const void *task, co
         leader ? MEMBER(uint64_t, leader, TASK_STARTED) : 0,
         MEMBER(uint64_t, task, TASK_EXECS),
         CONSTANT(UNWIND_MM_CHANGES) ? MEMBER(uint32_t, mm, MM_CHANGES) : 0,
+        unwind_shared()->tables_dropped,
     };
     if ((work->space.mm ^ address) | (work->space.process_started ^ space.process_started) |
-        (work->space.execs ^ space.execs) | (work->space.changes ^ space.changes)) {
+        (work->space.execs ^ space.execs) | (work->space.changes ^ space.changes) |
+        (work->space.tables_dropped ^ space.tables_dropped)) {
         work->space = space;
         work->found = work->current = work->mappings[0].size = 0;
     }

@@ -10,6 +10,7 @@ enum {
     UNWIND_MAPPINGS = 8,
     UNWIND_WINDOW = 512,
     UNWIND_REMEMBERED = 8192,
+    UNWIND_REMEMBERED_TABLE = 48, /* its first bit */
     UNWIND_PIECE = 2048,
     UNWIND_MOST_PIECES = 32,
     UNWIND_REQUEST_BYTES = 4 << 20,
@@ -48,7 +49,8 @@ struct unwind_shared {
     uint64_t tickets;
     uint64_t lost_copies;
     uint64_t is_full; /* no more files fit, so none are asked for */
-    uint64_t padding[5];
+    uint64_t tables_dropped;
+    uint64_t padding[4];
     struct unwind_rule rules[UNWIND_MOST_RULES];
     /* Recent searches, a word each so that CPUs need no lock: a table, an offset and a rule. */
     uint64_t remembered[UNWIND_REMEMBERED];
@@ -76,6 +78,7 @@ struct unwind_mapping {
 /* Tells one state of one address space from all others. */
 struct unwind_space {
     uint64_t mm, process_started, execs, changes;
+    uint64_t tables_dropped; /* a kept mapping names its table */
 };
 
 /* A firing's working memory. It starts as zeros, and serves one firing after another. */

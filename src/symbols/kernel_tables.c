@@ -8,6 +8,22 @@
 
 enum { MOST_NODES = 32768, STORE_ATTEMPTS = 10, RETRY_NS = 100000000 };
 
+struct stored_file {
+    struct unwind_file_key key;
+    struct unwind_file file;
+    char *owner;
+};
+
+static void clear_file(void *stored)
+{
+    g_free(((struct stored_file *)stored)->owner);
+}
+
+static struct stored_file *file_at(const struct kernel_tables *tables, guint index)
+{
+    return &g_array_index(tables->files, struct stored_file, index);
+}
+
 static uint16_t share_rule(struct kernel_tables *tables, const struct unwind_rule *rule)
 {
     guint known = tables->pool.rules->len;
@@ -30,7 +46,9 @@ static int create_hash(struct loader *loader, const char *name, size_t key_size,
 
 bool kernel_tables_init(struct kernel_tables *tables, struct loader *loader, GError **error)
 {
-    *tables = (struct kernel_tables){0};
+    *tables =
+        (struct kernel_tables){.files = g_array_new(false, false, sizeof(struct stored_file))};
+    g_array_set_clear_func(tables->files, clear_file);
     rule_pool_init(&tables->pool);
     tables->shared = loader_memory(loader, "UNWIND_SHARED", sizeof *tables->shared, error);
     if (!tables->shared)
@@ -49,6 +67,7 @@ bool kernel_tables_init(struct kernel_tables *tables, struct loader *loader, GEr
 void kernel_tables_clear(struct kernel_tables *tables)
 {
     rule_pool_clear(&tables->pool);
+    g_array_unref(tables->files);
 }
 
 bool kernel_tables_lack(const struct kernel_tables *tables, const struct unwind_file_key *key)
@@ -99,14 +118,59 @@ static uint32_t store_nodes(struct kernel_tables *tables, uint32_t id,
     return 0;
 }
 
-void kernel_tables_add(struct kernel_tables *tables, const struct unwind_file_key *key,
-                       const struct unwind_table *table)
+/* Ids go round, so one is not used again until long after the last walk that knew it. Never 0. */
+static uint16_t next_id(struct kernel_tables *tables)
 {
+    for (bool is_taken = true; is_taken;) {
+        is_taken = ++tables->last_id == 0;
+        for (guint i = 0; i < tables->files->len; i++)
+            is_taken |= file_at(tables, i)->file.table == tables->last_id;
+    }
+    return tables->last_id;
+}
+
+static void drop_file(struct kernel_tables *tables, guint index)
+{
+    const struct stored_file *stored = file_at(tables, index);
+    bpf_map_delete_elem(tables->files_fd, &stored->key);
+    tables->shared->is_full = false;
+    if (stored->file.table) {
+        __atomic_fetch_add(&tables->shared->tables_dropped, 1, __ATOMIC_SEQ_CST);
+        for (uint16_t level = 0; level < UNWIND_MOST_LEVELS; level++)
+            for (struct unwind_node_key key = {stored->file.table, level, 0};
+                 bpf_map_delete_elem(tables->nodes_fd, &key) == 0;)
+                key.number++;
+        for (size_t i = 0; i < UNWIND_REMEMBERED; i++)
+            if (tables->shared->remembered[i] >> UNWIND_REMEMBERED_TABLE == stored->file.table)
+                __atomic_store_n(&tables->shared->remembered[i], 0, __ATOMIC_RELAXED);
+    }
+    g_array_remove_index_fast(tables->files, index);
+}
+
+void kernel_tables_drop(struct kernel_tables *tables, const char *owner)
+{
+    uint64_t now = os_now();
+    for (guint i = tables->files->len; i-- > 0;)
+        if (owner ? g_strcmp0(file_at(tables, i)->owner, owner) == 0
+                  : file_at(tables, i)->file.retry_at <= now)
+            drop_file(tables, i);
+}
+
+void kernel_tables_add(struct kernel_tables *tables, const struct unwind_file_key *key,
+                       const struct unwind_table *table, const char *owner)
+{
+    kernel_tables_drop(tables, NULL);
+    if (tables->files->len == KERNEL_TABLES_MOST_FILES) {
+        tables->has_overflowed = true;
+        tables->shared->is_full = true;
+        return;
+    }
     struct unwind_file file = {.retry_at = table ? UINT64_MAX : os_now() + RETRY_NS};
     if (table) {
-        file.table = tables->count++;
+        file.table = next_id(tables);
         file.levels = store_nodes(tables, file.table, table);
     }
+    g_array_append_vals(tables->files, &(struct stored_file){*key, file, g_strdup(owner)}, 1);
     if (!store(tables, tables->files_fd, key, &file))
         tables->shared->is_full = true;
 }

@@ -11,7 +11,8 @@ struct kernel_tables {
     struct unwind_shared *shared;
     int files_fd, nodes_fd;
     struct rule_pool pool;
-    uint32_t count;
+    GArray *files; /* that the maps hold */
+    uint16_t last_id;
     bool has_overflowed;
 };
 
@@ -22,6 +23,12 @@ void kernel_tables_clear(struct kernel_tables *tables);
 /* Whether a walk would ask for this file's table. */
 bool kernel_tables_lack(const struct kernel_tables *tables, const struct unwind_file_key *key);
 
-/* Without a table, stacks are cut at the file for a moment, and then it is asked for again. */
+/*
+ * Without a table, stacks are cut at the file for a moment, and then it is asked for again.
+ * `owner` is the file's binary_identity(), or NULL.
+ */
 void kernel_tables_add(struct kernel_tables *tables, const struct unwind_file_key *key,
-                       const struct unwind_table *table);
+                       const struct unwind_table *table, const char *owner);
+
+/* Takes out the owner's tables; with NULL, the files without one whose moment has passed. */
+void kernel_tables_drop(struct kernel_tables *tables, const char *owner);

@@ -15,10 +15,12 @@
 #include "symbols/elf_file.h"
 
 #define MOST_PINNED 4096
+#define LINGER_NS UINT64_C(10000000000)
 
 struct entry {
     struct module module;
-    unsigned *pinned; /* the count that this file is in, if it is kept open */
+    unsigned *pinned;      /* the count that this file is in, if it is kept open */
+    uint64_t unused_since; /* as of a sweep; 0 if it had a user then, or has been mapped since */
 };
 
 struct modules {
@@ -247,17 +249,31 @@ struct module *modules_get(struct modules *modules, const struct code_mapping *m
         return &modules->anonymous;
     if (mapping->is_data)
         return &get_data(modules, mapping->path)->module;
-    return &(mapping->path[0] == '/' ? get_file : get_vdso)(modules, mapping)->module;
+    struct entry *entry = (mapping->path[0] == '/' ? get_file : get_vdso)(modules, mapping);
+    entry->unused_since = 0;
+    return &entry->module;
 }
 
-static gboolean is_unused(void *key, void *entry, void *data)
+static gboolean is_done_with(void *key, void *value, void *now)
 {
-    (void)key, (void)data;
-    return ((struct entry *)entry)->module.users == 0;
+    (void)key;
+    const struct entry *entry = value;
+    return entry->unused_since &&
+           (!entry->module.lingers || *(uint64_t *)now - entry->unused_since >= LINGER_NS);
 }
 
-void modules_sweep(struct modules *modules)
+void modules_sweep(struct modules *modules, void (*farewell)(struct module *module, void *data),
+                   void *data)
 {
-    g_hash_table_foreach_remove(modules->by_build, is_unused, NULL);
-    g_hash_table_foreach_remove(modules->by_identity, is_unused, NULL);
+    uint64_t now = os_now();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, modules->by_identity);
+    for (struct entry *entry; g_hash_table_iter_next(&each, NULL, (void **)&entry);) {
+        if (entry->module.users || !entry->unused_since)
+            entry->unused_since = entry->module.users ? 0 : now;
+        if (is_done_with(NULL, entry, &now))
+            farewell(&entry->module, data);
+    }
+    g_hash_table_foreach_remove(modules->by_build, is_done_with, &now);
+    g_hash_table_foreach_remove(modules->by_identity, is_done_with, &now);
 }

@@ -10,8 +10,9 @@ struct module {
     bool is_missing;
     bool is_data;   /* mapped without execute permission, and known only by its name */
     unsigned users; /* modules_sweep() frees those that have none */
-    bool is_named;  /* a place points at it, which counts as one user for good */
+    bool is_named;  /* a place points at it, which counts as one user */
     bool is_announced;
+    bool lingers; /* work has gone into it, so it outlasts its last user by some seconds */
 };
 
 struct modules;
@@ -21,4 +22,6 @@ void modules_free(struct modules *modules);
 
 struct module *modules_get(struct modules *modules, const struct code_mapping *mapping);
 
-void modules_sweep(struct modules *modules);
+/* Frees the modules that are done with, each after a call of `farewell`. */
+void modules_sweep(struct modules *modules, void (*farewell)(struct module *module, void *data),
+                   void *data);

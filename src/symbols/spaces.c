@@ -22,7 +22,7 @@ struct spaces {
     uint64_t gaps, lost_records;
     GHashTable *refusals; /* pid to the GError of a snapshot that could not be taken */
     GError *refusal;      /* one of those that has cost a name */
-    void (*notice)(struct binary *binary, void *data);
+    file_notice *notice;
     void *notice_data;
 };
 
@@ -39,8 +39,8 @@ static void apply_map(struct spaces *spaces, const struct change *change)
     struct region region = region_of(spaces, &change->mapping);
     history_map(spaces->history, change->pid, change->time, region);
     if (spaces->notice && region.module->binary && !region.module->is_announced) {
-        region.module->is_announced = true;
-        spaces->notice(region.module->binary, spaces->notice_data);
+        region.module->is_announced = region.module->lingers = true;
+        spaces->notice(region.module->binary, true, spaces->notice_data);
     }
 }
 
@@ -210,7 +210,7 @@ static struct module *find_module(struct spaces *spaces, pid_t pid, uint64_t tim
 static const char *lend_name(struct spaces *spaces, struct module *module)
 {
     if (!module->is_named) {
-        module->is_named = true;
+        module->is_named = module->lingers = true;
         module->users++;
         g_ptr_array_add(spaces->named, module);
     }
@@ -280,12 +280,29 @@ bool spaces_locate(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t add
     return module && !module->is_missing && !module->is_data;
 }
 
-void spaces_announce(struct spaces *spaces, void (*notice)(struct binary *binary, void *data),
-                     void *data)
+void spaces_announce(struct spaces *spaces, file_notice *notice, void *data)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);
     spaces->notice = notice;
     spaces->notice_data = data;
+}
+
+static void announce_end(struct module *module, void *data)
+{
+    struct spaces *spaces = data;
+    if (spaces->notice && module->binary)
+        spaces->notice(module->binary, false, spaces->notice_data);
+}
+
+void spaces_take_back_places(struct spaces *spaces)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);
+    for (guint i = 0; i < spaces->named->len; i++) {
+        struct module *module = spaces->named->pdata[i];
+        module->is_named = false;
+        module->users--;
+    }
+    g_ptr_array_set_size(spaces->named, 0);
 }
 
 void spaces_forget_before(struct spaces *spaces, uint64_t time)
@@ -293,7 +310,7 @@ void spaces_forget_before(struct spaces *spaces, uint64_t time)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);
     catch_up(spaces);
     history_forget_before(spaces->history, time);
-    modules_sweep(spaces->modules);
+    modules_sweep(spaces->modules, announce_end, spaces);
 }
 
 char *spaces_next_warning(struct spaces *spaces)

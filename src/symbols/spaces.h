@@ -58,6 +58,9 @@ bool spaces_are_steady(struct spaces *spaces, uint64_t since, uint64_t until);
 /* A promise to resolve nothing earlier than `time`, which frees the history before it. */
 void spaces_forget_before(struct spaces *spaces, uint64_t time);
 
+/* A promise to use no place that was resolved so far, so that its file can be closed in time. */
+void spaces_take_back_places(struct spaces *spaces);
+
 /*
  * Why addresses went without names, where the user can act on it: lost records, files replaced or
  * unreadable. Each message is returned once; NULL when there are no more. Free with g_free.
@@ -72,8 +75,9 @@ bool spaces_locate(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t add
                    struct binary **binary, uint64_t *offset);
 
 /*
- * Has `notice` called, on any thread, when a file is first mapped from now on; NULL ends that. It
- * must be quick, and not call back.
+ * Has `notice` called, on any thread, when a file is first mapped from now on, and when a file is
+ * forgotten because no process has it any more; NULL ends that. It must be quick, and not call
+ * back.
  */
-void spaces_announce(struct spaces *spaces, void (*notice)(struct binary *binary, void *data),
-                     void *data);
+typedef void file_notice(struct binary *binary, bool is_mapped, void *data);
+void spaces_announce(struct spaces *spaces, file_notice *notice, void *data);

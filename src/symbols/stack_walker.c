@@ -62,6 +62,11 @@ const struct unwind_table *stack_walker_table(struct stack_walker *walker,
     return table;
 }
 
+void stack_walker_drop_table(struct stack_walker *walker, const struct binary *binary)
+{
+    g_hash_table_remove(walker->tables, binary_identity(binary));
+}
+
 static const struct unwind_rule *find_rule(struct stack_walker *walker,
                                            const struct stack_copy *copy)
 {

@@ -31,6 +31,7 @@ void stack_walker_free(struct stack_walker *walker);
 size_t stack_walker_walk(struct stack_walker *walker, struct stack_copy *copy, uint64_t *frames,
                          size_t room);
 
-/* NULL if the file cannot be read. It lives as long as the walker. */
+/* NULL if the file cannot be read. It lives as long as the walker, or until it is dropped. */
 const struct unwind_table *stack_walker_table(struct stack_walker *walker,
                                               const struct binary *binary);
+void stack_walker_drop_table(struct stack_walker *walker, const struct binary *binary);

@@ -21,18 +21,29 @@ enum {
     REDEEM_ATTEMPTS = 1000,
 };
 
+struct announcement {
+    struct binary *binary;
+    bool is_mapped; /* or else forgotten */
+};
+
+/* What a ticket stands for. */
+struct deferred {
+    uint64_t time;
+    size_t count;
+    uint64_t frames[];
+};
+
 struct unwinder {
     struct spaces *spaces;
     struct worker feeder;
-    GAsyncQueue *announced; /* binaries that have just been mapped */
+    GAsyncQueue *announced; /* struct announcement */
     int requests_fd;
 
     GMutex lock; /* over all that follows */
     struct ring_buffer *requests;
     struct kernel_tables tables;
     struct stack_walker *walker;
-    GPtrArray *by_ticket; /* GBytes of frames */
-    GHashTable *stacks;   /* owns them, once each */
+    GHashTable *by_ticket; /* struct deferred */
     bool has_reported_overflow;
 };
 
@@ -49,7 +60,8 @@ static void load_binary(struct unwinder *unwinder, const struct binary *binary)
 {
     struct unwind_file_key key = key_of(binary);
     if (kernel_tables_lack(&unwinder->tables, &key))
-        kernel_tables_add(&unwinder->tables, &key, stack_walker_table(unwinder->walker, binary));
+        kernel_tables_add(&unwinder->tables, &key, stack_walker_table(unwinder->walker, binary),
+                          binary_identity(binary));
 }
 
 /* Under the kernel's key, which on some file systems is not the one that we would have guessed. */
@@ -69,19 +81,18 @@ static void load_requested(struct unwinder *unwinder, const struct unwind_reques
     if (spaces_locate(unwinder->spaces, (pid_t)request->pid, request->time, address, &binary,
                       &offset))
         table = binary ? stack_walker_table(unwinder->walker, binary) : &generated_code;
-    kernel_tables_add(&unwinder->tables, &request->file, table);
+    kernel_tables_add(&unwinder->tables, &request->file, table,
+                      binary ? binary_identity(binary) : NULL);
     binary_unref(binary);
 }
 
-static void keep_frames(struct unwinder *unwinder, uint64_t ticket, const uint64_t *frames,
-                        size_t count)
+static void keep_frames(struct unwinder *unwinder, const struct unwind_request *request,
+                        const uint64_t *frames, size_t count)
 {
-    g_autoptr(GBytes) stack = g_bytes_new(frames, count * sizeof *frames);
-    if (!g_hash_table_contains(unwinder->stacks, stack))
-        g_hash_table_add(unwinder->stacks, g_bytes_ref(stack));
-    if (ticket >= unwinder->by_ticket->len)
-        g_ptr_array_set_size(unwinder->by_ticket, (int)ticket + 1);
-    unwinder->by_ticket->pdata[ticket] = g_hash_table_lookup(unwinder->stacks, stack);
+    struct deferred *stack = g_malloc(sizeof *stack + count * sizeof *frames);
+    *stack = (struct deferred){request->time, count};
+    memcpy(stack->frames, frames, count * sizeof *frames);
+    g_hash_table_insert(unwinder->by_ticket, GSIZE_TO_POINTER(request->ticket), stack);
 }
 
 static int serve_request(void *data, void *record, size_t size)
@@ -99,9 +110,15 @@ static int serve_request(void *data, void *record, size_t size)
         .holes = request->holes,
     };
     g_autofree uint64_t *frames = g_new(uint64_t, request->room);
-    keep_frames(unwinder, request->ticket, frames,
+    keep_frames(unwinder, request, frames,
                 stack_walker_walk(unwinder->walker, &copy, frames, request->room));
     return 0;
+}
+
+static void free_announcement(void *announcement)
+{
+    binary_unref(((struct announcement *)announcement)->binary);
+    g_free(announcement);
 }
 
 /* Returns whether there is more to do. */
@@ -109,11 +126,17 @@ static bool feed(struct unwinder *unwinder)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&unwinder->lock);
     ring_buffer__consume(unwinder->requests);
-    struct binary *binary = g_async_queue_try_pop(unwinder->announced);
-    if (binary && unwinder->tables.count < KERNEL_TABLES_MOST_FILES / 2)
-        load_binary(unwinder, binary);
-    binary_unref(binary);
-    return binary;
+    struct announcement *news = g_async_queue_try_pop(unwinder->announced);
+    if (!news)
+        return false;
+    if (!news->is_mapped) {
+        kernel_tables_drop(&unwinder->tables, binary_identity(news->binary));
+        stack_walker_drop_table(unwinder->walker, news->binary);
+    } else if (unwinder->tables.files->len < KERNEL_TABLES_MOST_FILES / 2) {
+        load_binary(unwinder, news->binary);
+    }
+    free_announcement(news);
+    return true;
 }
 
 static void *run_feeder(void *data)
@@ -129,12 +152,13 @@ static void *run_feeder(void *data)
     return NULL;
 }
 
-static void notice_binary(struct binary *binary, void *data)
+static void notice_binary(struct binary *binary, bool is_mapped, void *data)
 {
     struct unwinder *unwinder = data;
-    if (binary_status(binary)->st_size > LARGEST_UNASKED)
+    if (is_mapped && binary_status(binary)->st_size > LARGEST_UNASKED)
         return;
-    g_async_queue_push(unwinder->announced, binary_ref(binary));
+    struct announcement news = {binary_ref(binary), is_mapped};
+    g_async_queue_push(unwinder->announced, g_memdup2(&news, sizeof news));
     worker_wake(&unwinder->feeder);
 }
 
@@ -162,11 +186,9 @@ struct unwinder *unwinder_start(struct loader *loader, struct spaces *spaces,
     struct unwinder *unwinder = g_new0(struct unwinder, 1);
     g_mutex_init(&unwinder->lock);
     unwinder->spaces = spaces;
-    unwinder->announced = g_async_queue_new_full((GDestroyNotify)binary_unref);
+    unwinder->announced = g_async_queue_new_full(free_announcement);
     unwinder->walker = stack_walker_new(spaces);
-    unwinder->by_ticket = g_ptr_array_new();
-    unwinder->stacks =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    unwinder->by_ticket = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 
     struct linker *linker = loader_linker(loader);
     linker_define_number(linker, "UNWIND_PAGE_SIZE", getpagesize());
@@ -181,7 +203,7 @@ struct unwinder *unwinder_start(struct loader *loader, struct spaces *spaces,
     /* Nearly every stack leads through the C library. */
     struct binary *libc = binary_at(unwinder, getpid(), (uintptr_t)qsort);
     if (libc)
-        notice_binary(libc, unwinder);
+        notice_binary(libc, true, unwinder);
     binary_unref(libc);
     return unwinder;
 }
@@ -196,8 +218,7 @@ void unwinder_free(struct unwinder *unwinder)
     kernel_tables_clear(&unwinder->tables);
     stack_walker_free(unwinder->walker);
     g_async_queue_unref(unwinder->announced);
-    g_ptr_array_unref(unwinder->by_ticket);
-    g_hash_table_unref(unwinder->stacks);
+    g_hash_table_unref(unwinder->by_ticket);
     g_mutex_clear(&unwinder->lock);
     g_free(unwinder);
 }
@@ -217,13 +238,13 @@ void unwinder_prepare(struct unwinder *unwinder, pid_t pid)
     }
 }
 
-static GBytes *frames_of(const struct unwinder *unwinder, uint64_t ticket)
+static const struct deferred *frames_of(const struct unwinder *unwinder, uint64_t ticket)
 {
-    return ticket < unwinder->by_ticket->len ? unwinder->by_ticket->pdata[ticket] : NULL;
+    return g_hash_table_lookup(unwinder->by_ticket, GSIZE_TO_POINTER(ticket));
 }
 
 /* The request was made before its ticket, but may be queued behind one still being written. */
-static GBytes *await_frames(struct unwinder *unwinder, uint64_t ticket)
+static const struct deferred *await_frames(struct unwinder *unwinder, uint64_t ticket)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&unwinder->lock);
     for (int attempt = 0; !frames_of(unwinder, ticket) && attempt < REDEEM_ATTEMPTS; attempt++)
@@ -236,16 +257,28 @@ size_t unwinder_redeem(struct unwinder *unwinder, uint64_t *frames, size_t count
 {
     if (count == 0 || !(frames[count - 1] & FRAME_DEFERRED))
         return count;
-    GBytes *rest = await_frames(unwinder, FRAME_ADDRESS(frames[count - 1]));
+    const struct deferred *rest = await_frames(unwinder, FRAME_ADDRESS(frames[count - 1]));
     if (!rest) {
         frames[count - 1] = FRAME_CUT;
         return count;
     }
-    size_t all = --count + g_bytes_get_size(rest) / sizeof *frames;
-    memcpy(frames + count, g_bytes_get_data(rest, NULL), (MIN(all, room) - count) * sizeof *frames);
+    size_t all = --count + rest->count;
+    memcpy(frames + count, rest->frames, (MIN(all, room) - count) * sizeof *frames);
     if (all > room)
         frames[room - 1] |= FRAME_MORE;
     return MIN(all, room);
+}
+
+static gboolean is_older(void *ticket, void *stack, void *time)
+{
+    (void)ticket;
+    return ((struct deferred *)stack)->time < *(uint64_t *)time;
+}
+
+void unwinder_forget_before(struct unwinder *unwinder, uint64_t time)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&unwinder->lock);
+    g_hash_table_foreach_remove(unwinder->by_ticket, is_older, &time);
 }
 
 char *unwinder_next_warning(struct unwinder *unwinder)

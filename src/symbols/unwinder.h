@@ -10,6 +10,7 @@
  * an idle process has it. A walk that finds no table copies the rest of the stack to a thread of
  * ours and ends with a ticket; the thread loads the table, finishes the walk, and keeps the frames
  * for whoever presents the ticket. If the copies come faster than that, the stack is marked as cut.
+ * A table goes when the spaces forget its file.
  */
 #pragma once
 
@@ -28,6 +29,9 @@ void unwinder_prepare(struct unwinder *unwinder, pid_t pid);
 
 /* If the last of the frames is a ticket, puts what it stands for there. Returns the new count. */
 size_t unwinder_redeem(struct unwinder *unwinder, uint64_t *frames, size_t count, size_t room);
+
+/* A promise to redeem no ticket from before `time`. */
+void unwinder_forget_before(struct unwinder *unwinder, uint64_t time);
 
 /* As spaces_next_warning(), for stacks that were cut for want of time or room. */
 char *unwinder_next_warning(struct unwinder *unwinder);

@@ -1,5 +1,6 @@
 #include "trace/namer.h"
 
+#include <malloc.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -11,12 +12,14 @@
 
 /* Each holds a descriptor. */
 enum { MOST_IDLE_READERS = 128 };
+#define READERS_LIFE_NS UINT64_C(10000000000)
 
 struct namer {
     struct kernel_symbols *kernel;
     struct spaces *spaces;
     struct unwinder *unwinder;
     GHashTable *readers; /* a binary's code_reader, for code without symbols */
+    uint64_t readers_until;
     bool has_told_of_kernel;
 };
 
@@ -67,8 +70,16 @@ void namer_tidy(struct namer *namer, uint64_t time)
     for (char *warning; namer->unwinder && (warning = unwinder_next_warning(namer->unwinder));
          g_free(warning))
         diagnose("%s", warning);
-    if (g_hash_table_size(namer->readers) > MOST_IDLE_READERS)
+    if (g_hash_table_size(namer->readers) > MOST_IDLE_READERS || time > namer->readers_until) {
         g_hash_table_remove_all(namer->readers);
+        /* A large program's tables leave holes, which malloc would otherwise keep. */
+        if (namer->readers_until)
+            malloc_trim(0);
+        namer->readers_until = time + READERS_LIFE_NS;
+    }
+    if (namer->unwinder)
+        unwinder_forget_before(namer->unwinder, time);
+    spaces_take_back_places(namer->spaces);
     spaces_forget_before(namer->spaces, time);
 }
 
