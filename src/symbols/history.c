@@ -292,6 +292,25 @@ const struct region *history_find_code_near(const struct history *history, pid_t
     return nearest;
 }
 
+static const struct region *lowest_file(const GArray *regions, uint64_t time,
+                                        const struct region *lowest)
+{
+    for (guint i = 0; i < regions->len; i++) {
+        const struct region *region = region_at(regions, i);
+        if ((region->module->binary || region->module->is_missing) &&
+            holds(region, time, region->start) && (!lowest || region->start < lowest->start))
+            lowest = region;
+    }
+    return lowest;
+}
+
+const struct region *history_find_program(const struct history *history, pid_t pid, uint64_t time)
+{
+    const struct process *process = find_process(history, pid);
+    return process ? lowest_file(process->past, time, lowest_file(process->present, time, NULL))
+                   : NULL;
+}
+
 static void forget_past(struct process *process, uint64_t time)
 {
     GArray *kept = new_regions();

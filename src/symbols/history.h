@@ -41,4 +41,7 @@ const struct region *history_find(const struct history *history, pid_t pid, uint
 const struct region *history_find_code_near(const struct history *history, pid_t pid, uint64_t time,
                                             uint64_t address, const char *name);
 
+/* The lowest code that has a file, which is where the kernel puts the program. */
+const struct region *history_find_program(const struct history *history, pid_t pid, uint64_t time);
+
 void history_forget_before(struct history *history, uint64_t time);

@@ -253,6 +253,15 @@ bool spaces_find_data(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t 
     return true;
 }
 
+const char *spaces_program(struct spaces *spaces, pid_t pid, uint64_t time)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);
+    /* Looking for what is nowhere brings the process's history up to date. */
+    find_module(spaces, pid, time, 0, &(uint64_t){0});
+    const struct region *region = history_find_program(spaces->history, pid, time);
+    return region ? lend_name(spaces, region->module) : NULL;
+}
+
 bool spaces_are_steady(struct spaces *spaces, uint64_t since, uint64_t until)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);

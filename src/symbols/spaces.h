@@ -52,6 +52,9 @@ bool spaces_find(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t addre
 bool spaces_find_data(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
                       struct place *place);
 
+/* The name of the file that a process was running, from any thread; NULL if none is known. */
+const char *spaces_program(struct spaces *spaces, pid_t pid, uint64_t time);
+
 /* Whether all processes are known to have had the same code from `since` up to `until`. */
 bool spaces_are_steady(struct spaces *spaces, uint64_t since, uint64_t until);
 
