@@ -183,6 +183,7 @@ static bool matches(const struct listing *listing, const char *name)
 
 static void describe_all(struct listing *listing, enum cpu_model model, enum roster_scope scope)
 {
+    pmu_keep_list(true);
     g_autoptr(GPtrArray) names = model ? names_on_model(model) : names_here();
     g_ptr_array_sort(names, text_compare_indirect);
     const char *previous = "";
@@ -199,6 +200,7 @@ static void describe_all(struct listing *listing, enum cpu_model model, enum ros
             describe_on_model(listing, previous, model, model & MODELS_ARM ? "armv8_pmuv3" : "cpu");
         }
     }
+    pmu_keep_list(false);
 }
 
 /* Without privilege, the list is of what one's own threads can count. */

@@ -51,8 +51,12 @@ static struct pmu *pmu_load(const char *name)
     return pmu;
 }
 
+static _Thread_local GPtrArray *kept_list;
+
 GPtrArray *pmu_list(void)
 {
+    if (kept_list)
+        return g_ptr_array_ref(kept_list);
     GPtrArray *pmus = g_ptr_array_new_with_free_func(pmu_free);
     g_autoptr(GPtrArray) names = os_list_directory(DEVICES);
     FOR_EACH(char, name, names) {
@@ -61,6 +65,12 @@ GPtrArray *pmu_list(void)
             g_ptr_array_add(pmus, pmu);
     }
     return pmus;
+}
+
+void pmu_keep_list(bool is_on)
+{
+    g_clear_pointer(&kept_list, g_ptr_array_unref);
+    kept_list = is_on ? pmu_list() : NULL;
 }
 
 unsigned pmu_core_count(const GPtrArray *pmus)
