@@ -10,6 +10,8 @@
 #include "os/os.h"
 #include "symbols/procfs.h"
 
+#define WALKER_LIFE_NS (UINT64_C(600) * 1000000000)
+
 enum { MOST_FRAMES = 128 };
 
 static void log_sample(struct survey *survey, struct process *process,
@@ -157,6 +159,13 @@ static GArray *threads_to_follow(pid_t pid)
     return family ? procfs_threads_of(family) : NULL;
 }
 
+static void renew_walker(struct survey *survey)
+{
+    g_clear_pointer(&survey->walker, stack_walker_free);
+    survey->walker = stack_walker_new(survey->spaces);
+    survey->walker_made_at = os_now();
+}
+
 static void begin_inspection(struct survey *survey, const GArray *threads)
 {
     g_autoptr(GError) refusal = NULL;
@@ -164,7 +173,7 @@ static void begin_inspection(struct survey *survey, const GArray *threads)
         survey->spaces =
             threads ? spaces_watch_some(threads, false, &refusal) : spaces_watch_lazily(&refusal);
     if (survey->spaces)
-        survey->walker = stack_walker_new(survey->spaces);
+        renew_walker(survey);
     else
         survey->inspection_trouble = g_strdup(refusal->message);
     struct process *process = census_find(survey->census, survey->inspected);
@@ -231,6 +240,15 @@ static void reconsider(struct survey *survey, struct process *process)
     process->advice = advice_for(survey, process);
 }
 
+/* A command may run new programs for ever. The tables of those that go on are built again. */
+static void forget_programs(struct survey *survey, uint64_t oldest, uint64_t now)
+{
+    spaces_take_back_places(survey->spaces);
+    spaces_forget_before(survey->spaces, oldest);
+    if (now > survey->walker_made_at + WALKER_LIFE_NS)
+        renew_walker(survey);
+}
+
 bool survey_look(struct survey *survey, GError **error)
 {
     uint64_t before = survey->census->looked_at;
@@ -248,7 +266,7 @@ bool survey_look(struct survey *survey, GError **error)
         reconsider(survey, process);
     }
     if (survey->spaces)
-        spaces_forget_before(survey->spaces, oldest);
+        forget_programs(survey, oldest, now);
     return !survey->request.inspects_suspects || inspect_suspects(survey, error);
 }
 

@@ -46,6 +46,7 @@ struct survey {
 
     struct spaces *spaces; /* NULL unless something is inspected */
     struct stack_walker *walker;
+    uint64_t walker_made_at;
     char *inspection_trouble;
     pid_t inspected;
     enum code_measure measure;
