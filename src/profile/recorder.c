@@ -3,9 +3,11 @@
 #include <sys/utsname.h>
 
 #include "bpf/profile_sample.h"
+#include "os/os.h"
 #include "profile/naming.h"
 #include "symbols/builds.h"
 #include "symbols/elf_file.h"
+#include "symbols/procfs.h"
 
 static const char cut_mark[] = MARK_CUT, lost_mark[] = MARK_LOST, unsampled_mark[] = MARK_UNSAMPLED;
 
@@ -26,6 +28,12 @@ struct recent_stack {
     uint32_t stacks[PROFILE_USER_FRAMES];
 };
 
+struct recent_task {
+    pid_t pid;
+    uint64_t time;
+    uint32_t number;
+};
+
 struct recorder {
     struct store *store;
     struct spaces *spaces;
@@ -34,12 +42,13 @@ struct recorder {
     time_t began;
     GString *records;
     GPtrArray *modules;
-    GHashTable *module_numbers, *locations, *stacks, *objects;
+    GHashTable *module_numbers, *locations, *stacks, *objects, *tasks;
     GHashTable *counts; /* since the last flush */
     GArray *unnamed;
     uint64_t sample_count;
     uint64_t kept[PROFILE_MOST_CHANNELS], lost[PROFILE_MOST_CHANNELS]; /* events */
     struct recent_stack recent[RECENT_THREADS];
+    struct recent_task recent_tasks[RECENT_THREADS];
 };
 
 static guint hash_entry(const void *entry)
@@ -124,6 +133,7 @@ struct recorder *recorder_new(struct store *store, struct spaces *spaces, const 
     recorder->locations = new_entries();
     recorder->stacks = new_entries();
     recorder->objects = new_entries();
+    recorder->tasks = new_entries();
     recorder->counts = new_entries();
     recorder->unnamed = g_array_new(false, false, sizeof(struct unnamed));
     write_header(recorder, command, method);
@@ -140,6 +150,7 @@ void recorder_free(struct recorder *recorder)
     g_hash_table_unref(recorder->locations);
     g_hash_table_unref(recorder->stacks);
     g_hash_table_unref(recorder->objects);
+    g_hash_table_unref(recorder->tasks);
     g_hash_table_unref(recorder->counts);
     g_array_unref(recorder->unnamed);
     g_free(recorder);
@@ -281,10 +292,34 @@ static uint32_t object_of(struct recorder *recorder, const struct sample *sample
                         place.module, sample->page_size);
 }
 
-static void count(struct recorder *recorder, enum record_kind kind, const struct channel *channel,
-                  uint32_t subject, uint64_t weight, uint64_t samples)
+/* Kernel threads have no file. Nor has a process in the midst of an exec. */
+static char *name_without_file(pid_t pid)
 {
-    *value_of(recorder->counts, (uint64_t)kind << 32 | channel->event, subject, weight) += samples;
+    return pid ? os_read_text("/proc/%d/comm", procfs_task(pid, pid)) : g_strdup("<Idle>");
+}
+
+static uint32_t task_of(struct recorder *recorder, const struct sample *sample)
+{
+    struct recent_task *recent = &recorder->recent_tasks[(unsigned)sample->pid % RECENT_THREADS];
+    if (recent->number && recent->pid == sample->pid &&
+        spaces_are_steady(recorder->spaces, MIN(recent->time, sample->time),
+                          MAX(recent->time, sample->time)))
+        return recent->number;
+    const char *program = spaces_program(recorder->spaces, sample->pid, sample->time);
+    *recent = (struct recent_task){.pid = sample->pid, .time = sample->time};
+    if (enter(recorder->tasks, sample->pid, (uintptr_t)program, 0, &recent->number)) {
+        g_autofree char *name = program ? g_strdup(program) : name_without_file(sample->pid);
+        RECORD(recorder->records,
+               RECORD_TASK, [TASK_PROGRAM].text = name, [TASK_PID].number = sample->pid);
+    }
+    return recent->number;
+}
+
+static void count(struct recorder *recorder, enum record_kind kind, const struct channel *channel,
+                  uint32_t task, uint32_t subject, uint64_t weight, uint64_t samples)
+{
+    *value_of(recorder->counts, (uint64_t)kind << 32 | channel->event,
+              (uint64_t)task << 32 | subject, weight) += samples;
 }
 
 void recorder_add(struct recorder *recorder, const struct sample *sample)
@@ -293,19 +328,20 @@ void recorder_add(struct recorder *recorder, const struct sample *sample)
     uint64_t weight = sample->periods * channel->period;
     recorder->kept[channel - recorder->plan->channels] += weight;
     recorder->sample_count += channel->request.takes_stacks;
+    uint32_t task = task_of(recorder, sample);
     if (channel->request.takes_stacks)
-        count(recorder, RECORD_SAMPLES, channel, stack_of(recorder, sample), weight, 1);
+        count(recorder, RECORD_SAMPLES, channel, task, stack_of(recorder, sample), weight, 1);
     if (channel->request.fields)
-        count(recorder, RECORD_ACCESSES, channel, object_of(recorder, sample), weight, 1);
+        count(recorder, RECORD_ACCESSES, channel, task, object_of(recorder, sample), weight, 1);
 }
 
 static void count_marked(struct recorder *recorder, const struct channel *channel, const char *mark,
                          uint64_t weight, uint64_t samples)
 {
     if (samples && channel->request.takes_stacks)
-        count(recorder, RECORD_SAMPLES, channel, mark_stack(recorder, mark), weight, samples);
+        count(recorder, RECORD_SAMPLES, channel, 0, mark_stack(recorder, mark), weight, samples);
     if (samples && channel->request.fields)
-        count(recorder, RECORD_ACCESSES, channel, object_named(recorder, mark, NULL, 0), weight,
+        count(recorder, RECORD_ACCESSES, channel, 0, object_named(recorder, mark, NULL, 0), weight,
               samples);
 }
 
@@ -347,7 +383,8 @@ void recorder_flush(struct recorder *recorder, uint64_t duration_ns)
     for (struct entry *entry; g_hash_table_iter_next(&each, (void **)&entry, NULL);)
         RECORD(recorder->records,
                entry->key[0] >> 32, [SAMPLES_EVENT].number = (uint32_t)entry->key[0],
-               [SAMPLES_SUBJECT].number = entry->key[1], [SAMPLES_WEIGHT].number = entry->key[2],
+               [SAMPLES_SUBJECT].number = (uint32_t)entry->key[1],
+               [SAMPLES_TASK].number = entry->key[1] >> 32, [SAMPLES_WEIGHT].number = entry->key[2],
                [SAMPLES_COUNT].number = entry->value);
     g_hash_table_remove_all(recorder->counts);
     RECORD(recorder->records, RECORD_PROGRESS, [PROGRESS_DURATION].number = duration_ns);
