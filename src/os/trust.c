@@ -8,6 +8,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "os/os.h"
+
 enum { MOST_LINKS = 40 };
 
 enum purpose { TO_READ, TO_WRITE, TO_CREATE };
@@ -307,14 +309,14 @@ int os_open_found(const char *root, const char *path, uid_t author)
         return -1;
     struct os_entry entry;
     g_autoptr(GError) error = NULL;
-    if (!walk_path((struct walk){TO_READ, root, path, author, .is_search = true, .entry = &entry},
-                   &error)) {
-        if (error->code == OS_UNTRUSTED)
-            diagnose_once("%s", error->message);
-        errno = error->code;
-        return -1;
-    }
-    int fd = reopen_regular(entry.file);
+    int fd = -1;
+    if (walk_path((struct walk){TO_READ, root, path, author, .is_search = true, .entry = &entry},
+                  &error) &&
+        (fd = reopen_regular(entry.file)) < 0)
+        fail_errno(&error, errno, "cannot read %s", path);
     os_entry_clear(&entry);
+    if (error && (error->code == OS_UNTRUSTED || os_is_shortage(error->code)))
+        diagnose_once("%s", error->message);
+    errno = error ? error->code : 0;
     return fd;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "os/os.h"
 #include "os/trust.h"
 #include "symbols/debug_file.h"
 #include "symbols/elf_file.h"
@@ -281,8 +282,12 @@ static struct function_table *read_symbols(const struct binary *binary,
 
 static struct function_table *functions_of(struct binary *binary)
 {
-    if (!binary->functions)
-        binary->functions = read_symbols(binary, function_table_read, trouble_of(binary));
+    if (binary->functions)
+        return binary->functions;
+    binary->functions = read_symbols(binary, function_table_read, trouble_of(binary));
+    /* Otherwise it would pass for a file that lacks the function. */
+    if (binary->trouble && os_is_shortage(binary->trouble->code))
+        diagnose_once("%s", binary->trouble->message);
     return binary->functions;
 }
 

@@ -19,6 +19,7 @@ CAUSES = {"perf_event_open": errno.ENOMEM, "bpf": errno.ENOMEM, "mmap": errno.EN
           "write": errno.ENOSPC}
 QUICK_JOBS = ("cpc", "usdt", "funcstat", "collect-user", "export", "cpustat", "events", "doctor")
 QUICK_TRIES = 3
+LIST_PROGRAMS = "grep -F [bpf] /proc/kallsyms"
 # Those that ask the kernel what it can do, and take another way there.
 ALSO_IN_GUESTS = ("pid", "sdt", "events", "doctor")
 
@@ -82,9 +83,9 @@ def test_each_call_fails(host, name):
 @pytest.mark.parametrize("name", [*GUEST_JOBS, *ALSO_IN_GUESTS])
 def test_each_call_fails_in_the_guest_and_leaves_nothing_loaded(guest, name):
     sweep(guest, name)
-    assert guest.shell("sleep 2; grep ' bpf_prog_' /proc/kallsyms").stdout == ""
+    assert guest.shell(f"sleep 2; {LIST_PROGRAMS}").stdout == ""
     # Which is where a program would show.
-    assert "bpf_prog_" in guest.trace("BEGIN {}", "-c", "grep bpf_prog_ /proc/kallsyms").stdout
+    assert "bpf_prog_" in guest.trace("BEGIN {}", "-c", LIST_PROGRAMS).stdout
 
 
 @pytest.mark.parametrize("name", JOBS if IS_EXHAUSTIVE else ("funcstat", "cputrack", "doctor"))
