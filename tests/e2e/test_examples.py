@@ -8,6 +8,7 @@ import pytest
 from guest.common import CHECKOUT, check_output
 from guest.debian import KERNELS
 from manual import COMMANDS, PAGES, examples_of_help, examples_of_page, help_of
+from numa import start
 
 # No test machine has these events. A misspelt one is not replaced, and so fails.
 STAND_INS = {
@@ -57,6 +58,7 @@ def furnish(machine):
     (folder / "big.cc").write_text("int main() {}\n")
     shutil.copy(folder / "program", folder / "build/demo-workload")
     shutil.copy(machine.workload("touch_pages"), folder)
+    shutil.copy(machine.workload("numa_user"), folder / "server")
     (folder / "Makefile").write_text("all:\n\t./program\n")
     (folder / "scripts").mkdir()
     for script in (CHECKOUT / "scripts").iterdir():
@@ -79,12 +81,14 @@ def as_shell(machine, command):
     if "old.er" in command:
         lines.append('"$program" collect -p on -h page_faults,1 -o old.er ./program')
     if "1234" in command:
-        lines.append("sleep 5 & server=$!" if machine.is_guest else SERVER)
+        lines.append(start("./server", "server", 64, 1, 0, "bind") if "numatop" in command
+                     else "sleep 5 & server=$!" if machine.is_guest else SERVER)
     return "\n".join([*lines, command.replace("1234", "$server")])
 
 
 def words_of(line):
-    return re.sub(r"[\d.]*\d", "0", line).split()
+    """Figures and addresses are all alike, rough or missing ones too."""
+    return re.sub(r"\b[\da-f]{12,}\b|[\d.]*\d~?|(?<!\S)-(?!\S)", "0", line).split()
 
 
 def run_examples(machine, examples):
@@ -121,6 +125,12 @@ def test_page_in_the_guest(guest, examples):
     run_examples(guest, examples)
 
 
+@pytest.mark.parametrize("numa_guest", KERNELS[:1], indirect=True)
+@pytest.mark.parametrize("examples", pages_for("numa_guest"))
+def test_page_on_two_nodes(numa_guest, examples):
+    run_examples(numa_guest, examples)
+
+
 def test_help_on_the_host(host):
     run_examples(host, help_examples_for(host, "host"))
 
@@ -128,6 +138,11 @@ def test_help_on_the_host(host):
 @pytest.mark.parametrize("guest", KERNELS[-1:], indirect=True)
 def test_help_in_the_guest(guest):
     run_examples(guest, help_examples_for(guest, "guest"))
+
+
+@pytest.mark.parametrize("numa_guest", KERNELS[:1], indirect=True)
+def test_help_on_two_nodes(numa_guest):
+    run_examples(numa_guest, help_examples_for(numa_guest, "numa_guest"))
 
 
 @pytest.mark.no_root
