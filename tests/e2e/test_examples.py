@@ -56,6 +56,7 @@ def furnish(machine):
     (folder / "start-server.sh").write_text("#!/bin/sh\nexec ./redis-server\n")
     (folder / "start-server.sh").chmod(0o755)
     (folder / "big.cc").write_text("int main() {}\n")
+    (folder / "build/cpctrace").symlink_to(machine.cpctrace)
     shutil.copy(folder / "program", folder / "build/demo-workload")
     shutil.copy(machine.workload("touch_pages"), folder)
     shutil.copy(machine.workload("numa_user"), folder / "server")
