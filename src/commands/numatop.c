@@ -7,6 +7,10 @@
 #include "commands/numatop.h"
 #include "numa/report.h"
 
+/* In the order of their enums. */
+#define PRECISIONS "normal|high|low"
+#define ORDERS "remote|local|ratio|cpi|cpu|away"
+
 static const char usage[] =
     "usage: cpctrace numatop [OPTION]... [COMMAND... | -p PID]\n"
     "\n"
@@ -18,8 +22,10 @@ static const char usage[] =
     "  -p PID       only this process and its descendants\n"
     "  -t SECONDS   end after this time\n"
     "  -i SECONDS   the interval between refreshes; 5 unless given\n"
-    "  -s normal|high|low\n"
+    "  -s " PRECISIONS "\n"
     "               how often to sample\n"
+    "  --sort=" ORDERS "\n"
+    "               the order of processes and threads; cpu unless given\n"
     "  -d FILE      append each view that is shown to FILE, as text\n"
     "  -o FILE      write to FILE; implies --batch\n"
     "  --format=" TABLE_FORMATS "\n"
@@ -31,7 +37,7 @@ static const char usage[] =
     "  # Which of a program's functions and areas take remote accesses?\n"
     "  cpctrace numatop --batch ./program\n";
 
-enum { OPTION_BATCH = FIRST_LONG_OPTION };
+enum { OPTION_BATCH = FIRST_LONG_OPTION, OPTION_SORT };
 
 #define LONGEST_WINDOW_NS (300 * SECOND_NS)
 #define SHORTEST_INTERVAL_NS (SECOND_NS / 10)
@@ -58,9 +64,10 @@ static bool measure(struct survey *survey, struct pace *pace, uint64_t end, GErr
     }
 }
 
-static bool dump_report(struct survey *survey, struct output *dump, GError **error)
+static bool dump_report(struct survey *survey, enum order order, struct output *dump,
+                        GError **error)
 {
-    numa_report_text(survey, dump->text);
+    numa_report_text(survey, order, dump->text);
     return output_flush(dump, error);
 }
 
@@ -85,8 +92,8 @@ static bool run_batch(const struct numatop_request *request, const struct print_
                          error);
     bool has_measured = survey && pace_start(&pace, error) && measure(survey, &pace, end, error);
     if (has_measured)
-        numa_report(survey, printer, print);
-    has_measured = has_measured && (!dump || dump_report(survey, dump, error));
+        numa_report(survey, request->order, printer, print);
+    has_measured = has_measured && (!dump || dump_report(survey, request->order, dump, error));
     has_measured &= printer_close(printer, has_measured ? error : NULL);
     g_clear_pointer(&survey, survey_free);
     pace_clear(&pace);
@@ -109,14 +116,15 @@ static bool run_request(void *data, const struct print_options *print, int *stat
     return has_run;
 }
 
-static bool parse_precision(const char *text, enum precision *precision, GError **error)
+/* The word's place among "a|b|c", or -1. */
+static int parse_choice(const char *option, const char *choices, const char *word, GError **error)
 {
-    static const char *const names[] = {
-        [PRECISION_NORMAL] = "normal", [PRECISION_HIGH] = "high", [PRECISION_LOW] = "low"};
-    for (*precision = 0; *precision < G_N_ELEMENTS(names); ++*precision)
-        if (g_ascii_strcasecmp(text, names[*precision]) == 0)
-            return true;
-    return fail(error, "-s takes normal, high or low, not '%s'", text);
+    g_auto(GStrv) words = g_strsplit(choices, "|", -1);
+    for (int i = 0; words[i]; i++)
+        if (g_ascii_strcasecmp(word, words[i]) == 0)
+            return i;
+    fail(error, "%s takes %s, not '%s'", option, choices, word);
+    return -1;
 }
 
 static bool parse_time(const char *text, const char *what, uint64_t *ns, GError **error)
@@ -137,7 +145,9 @@ static bool apply(void *data, int option, const char *argument, GError **error)
     case 'i':
         return parse_time(argument, "the interval", &request->interval_ns, error);
     case 's':
-        return parse_precision(argument, &request->precision, error);
+        return (int)(request->precision = parse_choice("-s", PRECISIONS, argument, error)) >= 0;
+    case OPTION_SORT:
+        return (int)(request->order = parse_choice("--sort", ORDERS, argument, error)) >= 0;
     case 'd':
         request->dump_path = argument;
         return true;
@@ -155,7 +165,9 @@ static bool finish(void *data, char **operands, GError **error)
 
 int command_numatop(int argc, char **argv)
 {
-    static const struct option long_options[] = {{"batch", no_argument, NULL, OPTION_BATCH}, {0}};
+    static const struct option long_options[] = {{"batch", no_argument, NULL, OPTION_BATCH},
+                                                 {"sort", required_argument, NULL, OPTION_SORT},
+                                                 {0}};
     static const struct syntax syntax = {.usage = usage,
                                          .short_options = "+p:t:i:s:d:",
                                          .long_options = long_options,
@@ -163,6 +175,6 @@ int command_numatop(int argc, char **argv)
                                          .apply = apply,
                                          .finish = finish,
                                          .run = run_request};
-    struct numatop_request request = {.interval_ns = 5 * SECOND_NS};
+    struct numatop_request request = {.interval_ns = 5 * SECOND_NS, .order = ORDER_CPU};
     return arguments_run(&syntax, &request, argc, argv);
 }

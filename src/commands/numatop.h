@@ -2,7 +2,7 @@
 #pragma once
 
 #include "commands/pace.h"
-#include "numa/events.h"
+#include "numa/view.h"
 #include "output/output.h"
 
 struct numatop_request {
@@ -12,6 +12,7 @@ struct numatop_request {
     uint64_t duration_ns; /* 0 for no limit */
     uint64_t interval_ns;
     enum precision precision;
+    enum order order;
     const char *dump_path;
 };
 

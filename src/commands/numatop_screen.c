@@ -130,7 +130,8 @@ static bool start(struct session *session, struct output *dump, GError **error)
                                               .patience_ns = PATIENCE_NS,
                                               .inspects_suspects = request->command},
                      error);
-    session->screen = session->survey ? screen_open(session->survey, dump, error) : NULL;
+    session->screen =
+        session->survey ? screen_open(session->survey, request->order, dump, error) : NULL;
     if (!session->screen)
         return false;
     struct epoll_event readable = {.events = EPOLLIN};

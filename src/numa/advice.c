@@ -9,8 +9,7 @@
 #include "numa/wording.h"
 
 #define LEAST_CPUS 0.02 /* below this it is idle */
-#define LEAST_REMOTE_SHARE 0.25
-#define MAIN_SHARE 0.8 /* of its time or memory on one node, for that to be its node */
+#define MAIN_SHARE 0.8  /* of its time or memory on one node, for that to be its node */
 #define NOTABLE_SHARE 0.05
 #define USABLE_SHARE 0.9 /* of a node's memory, which one process can have */
 

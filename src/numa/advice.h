@@ -3,6 +3,8 @@
 
 #include <glib.h>
 
+#define LEAST_REMOTE_SHARE 0.25
+
 struct process;
 struct survey;
 

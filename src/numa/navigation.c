@@ -4,9 +4,9 @@
 
 enum { SIDESTEP = 20, FARTHEST = 1 << 24 };
 
-GArray *navigation_new(void)
+GArray *navigation_new(enum order order)
 {
-    struct stop home = {.page = {VIEW_PROCESSES, .order = ORDER_CPU}};
+    struct stop home = {.page = {VIEW_PROCESSES, .order = order}};
     return g_array_append_val(g_array_new(false, false, sizeof home), home);
 }
 

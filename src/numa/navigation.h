@@ -12,7 +12,7 @@ struct stop {
 };
 
 /* An array of struct stop; the last is on the screen. */
-GArray *navigation_new(void);
+GArray *navigation_new(enum order order);
 
 static inline struct stop *navigation_current(const GArray *path)
 {

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "os/os.h"
 
+enum { MOST_EMPTY_WORDS = 4 };
+
 static GArray *list_after(const char *text, const char *label)
 {
     const char *at = text ? strstr(text, label) : NULL;
@@ -114,10 +116,12 @@ char *command_to_restart(pid_t number, const char *numactl_options)
     g_autoptr(GString) words = os_read_bytes(path);
     GString *command = g_string_new(NULL);
     g_string_printf(command, "numactl %s", numactl_options);
-    /* A program that has written its title over its arguments leaves empty ones behind. */
-    while (words && words->len > 2 && !words->str[words->len - 1] && !words->str[words->len - 2] &&
-           !words->str[words->len - 3])
-        g_string_truncate(words, strlen(words->str) + 1);
+    /* A program that has written its title over its arguments leaves many empty ones behind. */
+    gsize filled = words ? words->len : 0;
+    while (filled && !words->str[filled - 1])
+        filled--;
+    if (words && words->len - filled > MOST_EMPTY_WORDS)
+        g_string_truncate(words, filled);
     g_string_append(command, words && *words->str == '-' ? " --" : "");
     for (gsize at = 0; words && at < words->len; at += strlen(words->str + at) + 1) {
         g_string_append_c(command, ' ');

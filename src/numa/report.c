@@ -6,16 +6,16 @@
 
 enum { DETAILED_PROCESSES = 10, TEXT_WIDTH = 100 };
 
-/* Those with advice; and if the list is narrowed, the busiest others too. */
-static GPtrArray *build_views(struct survey *survey, enum audience audience)
+/* Those with advice; and if the list is narrowed, the first others that have run too. */
+static GPtrArray *build_views(struct survey *survey, enum order order, enum audience audience)
 {
     static const enum view_kind general[] = {VIEW_PROCESSES, VIEW_ADVICE, VIEW_NODES, VIEW_MATRIX};
     static const enum view_kind detailed[] = {VIEW_BY_NODE, VIEW_THREADS, VIEW_AREAS, VIEW_HOMES,
                                               VIEW_CODE};
     GPtrArray *views = g_ptr_array_new_with_free_func((GDestroyNotify)view_free);
     for (size_t i = 0; i < G_N_ELEMENTS(general); i++)
-        g_ptr_array_add(
-            views, view_build(survey, (struct page){general[i], .order = ORDER_CPU}, audience));
+        g_ptr_array_add(views,
+                        view_build(survey, (struct page){general[i], .order = order}, audience));
     const GArray *rows = ((struct view *)views->pdata[0])->rows;
     pid_t root = survey->request.root;
     for (guint i = 0; i < rows->len; i++) {
@@ -28,18 +28,17 @@ static GPtrArray *build_views(struct survey *survey, enum audience audience)
             !(root && (row.subject.pid == root || (has_run && i < DETAILED_PROCESSES))))
             continue;
         for (size_t j = 0; j < G_N_ELEMENTS(detailed); j++)
-            g_ptr_array_add(views,
-                            view_build(survey,
-                                       (struct page){detailed[j], row.subject, .order = ORDER_CPU},
-                                       audience));
+            g_ptr_array_add(
+                views, view_build(survey, (struct page){detailed[j], row.subject, .order = order},
+                                  audience));
     }
     return views;
 }
 
 /* The first view has no title, so that the output starts with the list's own heading. */
-void numa_report_text(struct survey *survey, GString *out)
+void numa_report_text(struct survey *survey, enum order order, GString *out)
 {
-    g_autoptr(GPtrArray) views = build_views(survey, AUDIENCE_REPORT);
+    g_autoptr(GPtrArray) views = build_views(survey, order, AUDIENCE_REPORT);
     g_autoptr(GPtrArray) missing = view_missing_sources(survey);
     FOR_EACH(const struct view, view, views) {
         g_autoptr(GArray) body = view_body_lines(view, TEXT_WIDTH);
@@ -65,9 +64,10 @@ static void append_cell(struct sheet *sheet, const struct cell *cell)
 }
 
 /* A format has each table once, so the processes' tables of one name are joined. */
-static void print_data(struct survey *survey, struct printer *printer, enum audience audience)
+static void print_data(struct survey *survey, enum order order, struct printer *printer,
+                       enum audience audience)
 {
-    g_autoptr(GPtrArray) views = build_views(survey, audience);
+    g_autoptr(GPtrArray) views = build_views(survey, order, audience);
     g_autoptr(GPtrArray) missing = view_missing_sources(survey);
     g_autoptr(GPtrArray) sheets = g_ptr_array_new();
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -91,15 +91,16 @@ static void print_data(struct survey *survey, struct printer *printer, enum audi
         printer_add(printer, sheet);
 }
 
-void numa_report(struct survey *survey, struct printer *printer, const struct print_options *print)
+void numa_report(struct survey *survey, enum order order, struct printer *printer,
+                 const struct print_options *print)
 {
     if (!print_format_is(print, "text")) {
-        print_data(survey, printer,
+        print_data(survey, order, printer,
                    print_format_is(print, "prometheus") ? AUDIENCE_PROMETHEUS : AUDIENCE_DATA);
         return;
     }
     g_autoptr(GString) text = g_string_new(NULL);
-    numa_report_text(survey, text);
+    numa_report_text(survey, order, text);
     for (char *rest = text->str, *line; (line = strsep(&rest, "\n")) && rest;)
         printer_add_line(printer, line);
 }

@@ -122,14 +122,15 @@ static void draw(struct screen *screen)
     terminal_show();
 }
 
-struct screen *screen_open(struct survey *survey, struct output *dump, GError **error)
+struct screen *screen_open(struct survey *survey, enum order order, struct output *dump,
+                           GError **error)
 {
     struct terminal *terminal = terminal_open(error);
     if (!terminal)
         return NULL;
     struct screen *screen = g_new(struct screen, 1);
     *screen = (struct screen){
-        .survey = survey, .dump = dump, .terminal = terminal, .path = navigation_new()};
+        .survey = survey, .dump = dump, .terminal = terminal, .path = navigation_new(order)};
     draw(screen);
     return screen;
 }

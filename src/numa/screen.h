@@ -1,13 +1,14 @@
 /* A survey's views on the terminal, and the keys that choose among them. */
 #pragma once
 
-#include "numa/survey.h"
+#include "numa/view.h"
 #include "output/output.h"
 
 struct screen;
 
 /* Each view that is shown is also appended to `dump`, unless that is NULL. */
-struct screen *screen_open(struct survey *survey, struct output *dump, GError **error);
+struct screen *screen_open(struct survey *survey, enum order order, struct output *dump,
+                           GError **error);
 void screen_close(struct screen *screen);
 
 /* Readable when there are keys to take. */

@@ -79,6 +79,12 @@ void view_advice(struct view *view)
     if (unseen && nodes > 1)
         view_remark(view, "The pages of %u running process%s could not be read, or not yet.",
                     unseen, unseen == 1 ? "" : "es");
+    const struct process *root = census_find(census, census->root);
+    if (root && !root->advice && process_away_share(root, nodes) >= LEAST_REMOTE_SHARE)
+        view_remark(view,
+                    "Much of the memory of %d is away, but it is small or little used, or "
+                    "no command would help.",
+                    root->task.id);
     if (!view_is_text(view))
         add_table(view, advised);
     else if (!advised->len)

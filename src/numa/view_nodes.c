@@ -14,6 +14,10 @@ static const struct {
     [TRAFFIC_LINK] = {"link_bytes_per_second", "LINK/s", "Sent to other sockets"},
 };
 
+/* Lines of a node's meminfo. */
+static const char *const memory_kinds[] = {"MemTotal",  "MemFree", "Active",    "Inactive", "Dirty",
+                                           "Writeback", "Mapped",  "AnonPages", "FilePages"};
+
 static bool has_traffic(const struct survey *survey, enum traffic traffic)
 {
     return survey->bandwidth && bandwidth_has(survey->bandwidth, traffic);
@@ -40,6 +44,25 @@ static double busy_share(const struct survey *survey, int node)
     double share =
         survey->machine.closed[node].of[QUANTITY_CPU_NS] / (double)survey->interval_ns / cpus;
     return cpus ? MIN(share, 1) : NAN;
+}
+
+/* A screen has these in each node's own view. */
+static void add_memory_table(struct view *view)
+{
+    const struct topology *topology = view->survey->topology;
+    view_line(view, STYLE_PLAIN, "%s", "");
+    struct table table = view_table(view, "node_memory");
+    table_label(table, "node", "NODE", false);
+    for (size_t i = 0; i < G_N_ELEMENTS(memory_kinds); i++) {
+        g_autofree char *lower = g_ascii_strdown(memory_kinds[i], -1);
+        g_autofree char *name = g_strconcat(lower, "_bytes", NULL);
+        table_figure(table, name, memory_kinds[i], 0, "From the node's meminfo");
+    }
+    for (int node = 0; node < topology->count; node++) {
+        sheet_add_count(table.sheet, topology->nodes[node].id);
+        for (size_t i = 0; i < G_N_ELEMENTS(memory_kinds); i++)
+            table_add_size(table, node_memory(&topology->nodes[node], memory_kinds[i]));
+    }
 }
 
 void view_nodes(struct view *view)
@@ -78,6 +101,8 @@ void view_nodes(struct view *view)
         sheet_add_text(table.sheet, *node->cpu_list ? node->cpu_list : NULL);
         view_add_row(view, (struct subject){.node = index}, false);
     }
+    if (view->audience >= AUDIENCE_REPORT)
+        add_memory_table(view);
 }
 
 static void add_fact(struct view *view, const char *name, char *value)
@@ -89,8 +114,6 @@ static void add_fact(struct view *view, const char *name, char *value)
 /* For the screen only. */
 void view_node(struct view *view)
 {
-    static const char *const kinds[] = {"MemTotal",  "MemFree", "Active",    "Inactive", "Dirty",
-                                        "Writeback", "Mapped",  "AnonPages", "FilePages"};
     const struct survey *survey = view->survey;
     int index = view->page.subject.node;
     const struct numa_node *node = &survey->topology->nodes[index];
@@ -105,8 +128,8 @@ void view_node(struct view *view)
     sheet_add_real(table.sheet, 100 * busy_share(survey, index));
     sheet_add_text(table.sheet, *node->cpu_list ? node->cpu_list : NULL);
     view_line(view, STYLE_PLAIN, "%s", "");
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-        add_fact(view, kinds[i], size_text(node_memory(node, kinds[i])));
+    for (size_t i = 0; i < G_N_ELEMENTS(memory_kinds); i++)
+        add_fact(view, memory_kinds[i], size_text(node_memory(node, memory_kinds[i])));
     for (int i = 0; i < TRAFFICS; i++) {
         double rate = traffic_rate(survey, bandwidth_socket_of(node), i);
         g_autofree char *size = isnan(rate) ? NULL : size_text(llround(rate));

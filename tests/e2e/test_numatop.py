@@ -82,7 +82,7 @@ def test_a_name_stays_text_in_every_format(host, name):
 
 @pytest.mark.no_root
 @pytest.mark.parametrize("arguments, status, message", [
-    ("-s loud", 2, "-s takes normal, high or low, not 'loud'"),
+    ("-s loud", 2, "-s takes normal|high|low, not 'loud'"),
     ("-t 0", 2, "at least 0.1 s"),
     ("-p 1 true", 2, "not both"),
     ("-p 4194305", 1, "4194305"),

@@ -25,13 +25,14 @@ def test_local_remote_and_shared_are_told_apart(numa_guest):
     numa_guest.shell(f"""cat >all <<'EOF'
         {program} 12 0 0 watched local & {program} 12 1 0 watched remote &
         {program} 12 0 01 watched shared & wait\nEOF
-        {REPORT} -t 1.5 sh all""").check()
+        {REPORT} --sort=away -t 1.5 sh all""").check()
     report = read_report(numa_guest)
     local, remote, shared = (row(report["processes"], name=name)
                              for name in ("local", "remote", "shared"))
     assert [each["advice"] for each in (local, remote, shared)] == [None, "away", "shared"]
     assert {each["name"] for each in report["advice"]} == {"remote", "shared"}
     assert local["away_percent"] < 2 and remote["away_percent"] > 98
+    assert report["processes"].index(remote) < report["processes"].index(shared)
     assert 40 < shared["away_percent"] < 60
     assert (shared["runs_on"], shared["memory_on"]) == ("0,1", "0")
 
