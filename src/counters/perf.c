@@ -58,7 +58,7 @@ int perf_try(struct perf_event_attr attr, int cpu)
 {
     int fd = os.perf_event_open(&attr, cpu == PERF_THIS_THREAD ? 0 : -1, cpu, -1);
     if (fd < 0) {
-        os_check_trial(errno, "a counter");
+        os_note_trial(errno, "a counter");
         return errno;
     }
     os.close(fd);

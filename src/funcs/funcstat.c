@@ -19,6 +19,7 @@ struct run {
     struct launch launch;
     struct tallies tallies;
     GError *late_failure; /* told after the table */
+    GError *probe_failure;
 };
 
 static bool prepare(struct run *run, GError **error)
@@ -63,8 +64,9 @@ static void wait_for_command(struct target *target, const sigset_t *signals)
 }
 
 /* That the kernel refuses them is a note in the table. That something ran out is a failure. */
-static bool can_do_without_probes(const struct run *run, const GError *failure, GError **error)
+static bool can_do_without_probes(const struct run *run, GError **error)
 {
+    const GError *failure = run->probe_failure;
     if (failure && !run->request->command)
         return fail(error, "-p needs the kernel's probes: %s", failure->message);
     if (failure && (os_is_shortage(failure->code) || failure->code == ENOSPC))
@@ -88,12 +90,10 @@ static bool measure(struct run *run, int *status, GError **error)
     struct moment start = moment_now();
     struct server *server = shared ? server_start(&run->inventory, shared, error) : NULL;
     bool is_served = server || !shared;
-    g_autoptr(GError) probe_failure = NULL;
-    bool has_probed = is_served && probing && probing_run(probing, target, &probe_failure);
+    bool has_probed = is_served && probing && probing_run(probing, target, &run->probe_failure);
     bool was_cut_short = has_probed && run->request->command &&
                          poll(&(struct pollfd){target_fd(target), POLLIN, 0}, 1, 0) == 0;
-    bool has_run = is_served && can_do_without_probes(run, probe_failure, error) &&
-                   target_release(target, error);
+    bool has_run = is_served && can_do_without_probes(run, error) && target_release(target, error);
     if (has_run && run->request->command) {
         wait_for_command(target, &signals);
         *status = target_wait(target);
@@ -104,7 +104,7 @@ static bool measure(struct run *run, int *status, GError **error)
         tallies_harvest(&run->tallies, shared, start, end, &run->late_failure);
     }
     if (probing)
-        probing_finish(probing, &run->tallies, probe_failure);
+        probing_finish(probing, &run->tallies, run->probe_failure);
     if (was_cut_short)
         g_ptr_array_add(run->inventory.notices,
                         "A signal stopped the kernel's probes before the program ended.");
@@ -131,6 +131,8 @@ static bool check_outcome(struct run *run, GError **error)
                     sizeof *run->launch.shared >> 20);
     if (!inventory_check(&run->inventory, error))
         return false;
+    if (!has_measured && run->probe_failure)
+        return fail(error, "no function could be measured: %s", run->probe_failure->message);
     return has_measured || fail(error, "no function could be measured; the table has the reasons");
 }
 
@@ -161,6 +163,7 @@ bool funcstat_run(const struct funcstat_request *request, const struct print_opt
                      prepare(&run, error) && measure_and_print(&run, print, status, error) &&
                      check_outcome(&run, error);
     g_clear_error(&run.late_failure);
+    g_clear_error(&run.probe_failure);
     launch_clear(&run.launch);
     inventory_clear(&run.inventory);
     measures_clear(&run.measures);

@@ -160,6 +160,13 @@ bool probing_run(struct probing *probing, struct target *target, GError **error)
     bool has_run = session_run(&request, &status, error) &&
                    ((probing->output = os_read_text("%s", path)) ||
                     fail_errno(error, errno, "cannot read the probes' results"));
+    /* The script is not the user's, so the place in it is of no use. */
+    if (!has_run && g_str_has_prefix((*error)->message, "command line:")) {
+        char *message = (*error)->message, *rest = strstr(message, ": ");
+        message[strcspn(message, "\n")] = '\0';
+        if (rest)
+            memmove(message, rest + 2, strlen(rest + 2) + 1);
+    }
     options_clear(&request.options);
     close(fd);
     return has_run;

@@ -33,7 +33,7 @@ static int load_trial(struct program_kind kind, bool reads_cookie)
     int fd = bpf_prog_load(kind.type, "cpctrace", "GPL", code + !reads_cookie,
                            G_N_ELEMENTS(code) - !reads_cookie, &options);
     if (fd < 0)
-        os_check_trial(errno, "a BPF program");
+        os_note_trial(errno, "a BPF program");
     return fd;
 }
 
@@ -66,7 +66,7 @@ bool kernel_has_bulk_kprobes(void)
     if (fd < 0)
         return false;
     int cause = link_kprobes(NULL, NULL, 0, false, fd) < 0 ? errno : 0;
-    os_check_trial(cause, "kprobes");
+    os_note_trial(cause, "kprobes");
     close(fd);
     return cause == EINVAL;
 }

@@ -34,7 +34,7 @@ static int create_multi_link(struct multi_link link)
 static int refusal_of(struct multi_link link)
 {
     int cause = create_multi_link(link) < 0 ? errno : 0;
-    os_check_trial(cause, "uprobes");
+    os_note_trial(cause, "uprobes");
     return cause;
 }
 
@@ -48,7 +48,7 @@ static bool try_multi_link(void)
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = (int)ATTACH_UPROBE_MULTI);
     int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, 2, &options);
     if (program < 0) {
-        os_check_trial(errno, "uprobes");
+        os_note_trial(errno, "uprobes");
         return false;
     }
     uint64_t offset = 0;

@@ -196,12 +196,20 @@ bool os_is_shortage(int cause)
     return cause == ENOMEM || cause == EMFILE || cause == ENFILE;
 }
 
-void os_check_trial(int cause, const char *what)
+static GError *spoilt_trial;
+
+void os_note_trial(int cause, const char *what)
 {
-    if (!os_is_shortage(cause))
-        return;
-    GError *error = NULL;
-    fail_errno(&error, cause, "cannot try %s", what);
-    diagnose("%s", error->message);
-    _exit(EXIT_FAILURE);
+    if (os_is_shortage(cause) && !spoilt_trial)
+        fail_errno(&spoilt_trial, cause, "cannot try %s", what);
+    errno = cause;
+}
+
+bool os_check_trials(GError **error)
+{
+    if (!spoilt_trial)
+        return true;
+    g_clear_error(error);
+    g_propagate_error(error, g_steal_pointer(&spoilt_trial));
+    return false;
 }

@@ -66,7 +66,9 @@ int os_catch_signals(GError **error);
 bool os_is_shortage(int cause);
 
 /*
- * For trials of what the kernel can do, whose failure is taken as "no". One that met a shortage has
- * no answer, so this ends the program, as a failed allocation does. Trials come before measuring.
+ * Trials of what the kernel can do take a failure as "no". But one that met a shortage has no
+ * answer, and spoils whatever was concluded from it. So each notes its errno, and commands check
+ * before they measure or print: that fails once, with the shortage in place of any other error.
  */
-void os_check_trial(int cause, const char *what);
+void os_note_trial(int cause, const char *what);
+bool os_check_trials(GError **error);

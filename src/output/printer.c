@@ -1,6 +1,7 @@
 #include "output/printer.h"
 
 #include "base/arena.h"
+#include "os/os.h"
 #include "output/formats.h"
 #include "output/output.h"
 
@@ -20,6 +21,7 @@ struct printer {
     struct output *output;
     bool omits_header;
     bool is_text;
+    bool is_spoilt; /* see os_check_trials() */
     enum note_place note_place;
     char *sheet_name;
     bool sheet_has_rows;
@@ -35,6 +37,8 @@ struct printer *printer_open(const struct print_options *options, GError **error
         fail(error, "a table cannot be printed as %s", options->format);
         return NULL;
     }
+    if (!os_check_trials(error))
+        return NULL;
     struct output *output = output_open_as(
         options->path,
         print_format_is(options, "prometheus") ? OUTPUT_REPLACE_EACH : OUTPUT_OVERWRITE, error);
@@ -96,7 +100,10 @@ void printer_add_line(struct printer *printer, const char *line)
 
 bool printer_flush(struct printer *printer, GError **error)
 {
-    return output_flush(printer->output, error);
+    if (os_check_trials(error))
+        return output_flush(printer->output, error);
+    printer->is_spoilt = true;
+    return false;
 }
 
 bool printer_close(struct printer *printer, GError **error)
@@ -104,7 +111,8 @@ bool printer_close(struct printer *printer, GError **error)
     if (printer->format.append_ending)
         printer->format.append_ending(printer->output->text, printer->notes->notes,
                                       printer->sheet_name);
-    bool is_written = (error || printer->sheet_name) && output_finish(printer->output, error);
+    bool is_written = (error || printer->sheet_name) && !printer->is_spoilt &&
+                      os_check_trials(error) && output_finish(printer->output, error);
     output_free(printer->output);
     sheet_free(printer->notes);
     g_free(printer->sheet_name);

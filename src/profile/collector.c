@@ -1,5 +1,6 @@
 #include "profile/collector.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -75,10 +76,11 @@ static bool start_capture(struct collector *self, GError **error)
         processes = g_array_new(false, false, sizeof(pid_t));
         g_array_append_vals(processes, &(pid_t){target_pid(self->target)}, 1);
     }
+    errno = 0;
     threads = self->is_privileged ? NULL : procfs_threads_of(processes);
     if (threads && !threads->len)
-        return fail(error, "process %d has ended, or its threads cannot be listed",
-                    target_pid(self->target));
+        return fail_errno(error, os_is_shortage(errno) ? errno : ESRCH,
+                          "cannot list the threads of process %d", target_pid(self->target));
     self->spaces = spaces_watch_some(threads, plan_wants_data(&self->plan), error);
     if (!self->spaces)
         return false;
@@ -104,7 +106,7 @@ static bool start(struct collector *self, GError **error)
         recorder_new(self->store, self->spaces, &self->plan, self->subject, self->capture->method);
     /* To come before the threads whose samples pile up. Where that is refused, more may be lost. */
     setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
-    return !self->target || target_release(self->target, error);
+    return self->target ? target_release(self->target, error) : os_check_trials(error);
 }
 
 static char *describe_progress(struct collector *self, uint64_t elapsed)

@@ -179,7 +179,7 @@ static bool prepare(struct run *run, GError **error)
 static bool start(struct run *run, GError **error)
 {
     struct catalog *catalog = run->parts.catalog;
-    if (!sampler_start(catalog->sampler, error))
+    if (!sampler_start(catalog->sampler, error) || !os_check_trials(error))
         return false;
     FOR_EACH(const char, report, run->parts.reports)
         if (!run->options->quiet)

@@ -189,6 +189,7 @@ bool session_run(struct session_request *request, int *status, GError **error)
     session.reports = arena_list(session.arena);
     *status = 0;
     bool succeeded = pursue_goal(&session, status, error);
+    succeeded = os_check_trials(error) && succeeded;
 
     catalog_free(session.catalog);
     namer_free(session.namer);

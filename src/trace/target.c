@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "os/os.h"
 #include "trace/startup.h"
 
 enum { GRACE_MS = 1000, DYING_MS = 200 };
@@ -146,6 +147,8 @@ bool target_map_libraries(struct target *target, GError **error)
 
 bool target_release(struct target *target, GError **error)
 {
+    if (!os_check_trials(error))
+        return false;
     if (target->is_held && ptrace(PTRACE_DETACH, target->pid, NULL, NULL) != 0 && errno != ESRCH)
         return fail_errno(error, errno, "cannot let process %d run", target->pid);
     target->is_held = false;

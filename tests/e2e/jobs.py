@@ -87,6 +87,7 @@ JOBS = {
                       lambda _, out: "page_faults" in out),
     "cputrack": table(f"cputrack -c page_faults {TOUCH}", has_rows),
     "trapstat": table("trapstat 0.01 1", has_rows),
+    "numatop": table(f"numatop {TOUCH}", has_rows),
     "events": table("events", has_rows),
     "doctor": table("doctor", has_rows),
 }

@@ -21,7 +21,7 @@ QUICK_JOBS = ("cpc", "usdt", "funcstat", "collect-user", "export", "cpustat", "e
 QUICK_TRIES = 3
 LIST_PROGRAMS = "grep -F [bpf] /proc/kallsyms"
 # Those that ask the kernel what it can do, and take another way there.
-ALSO_IN_GUESTS = ("pid", "sdt", "events", "doctor")
+ALSO_IN_GUESTS = ("pid", "sdt", "numatop", "doctor")
 
 
 def attempt(machine, job, wrapper, before=""):
@@ -97,7 +97,7 @@ def test_descriptors_run_out(host, name):
 
 
 @pytest.mark.parametrize("name", ["syscall", "funcstat", "collect", "report", "export",
-                                  "prometheus", "cputrack", "trapstat", "events", "doctor"])
+                                  "prometheus", "cputrack", "trapstat", "numatop", "events"])
 def test_a_full_disk_spares_the_earlier_file(host, name):
     equip(host)
     job = JOBS[name]
@@ -121,7 +121,7 @@ def test_a_disk_that_fills_keeps_only_whole_lines(host):
 
 
 @pytest.mark.parametrize("name", ["syscall", "funcstat", "report", "export", "cpustat", "cputrack",
-                                  "trapstat", "events", "doctor"])
+                                  "trapstat", "numatop", "events", "doctor"])
 def test_a_full_device_and_a_closed_pipe(host, name):
     equip(host)
     command = f"{host.workload('saboteur')} write 0 1 cpctrace {JOBS[name].arguments}"

@@ -18,6 +18,8 @@ WRITERS = {
     "prometheus": "cpctrace cpustat -c page_faults --format=prometheus -o PATH 0.01 2",
     "cputrack": "cpctrace cputrack -c page_faults -o PATH true",
     "trapstat": "cpctrace trapstat -o PATH 0.01 1",
+    "numatop": "cpctrace numatop -o PATH true",
+    "dump": "cpctrace numatop --batch -d PATH true",
     "events": "cpctrace events -o PATH",
     "doctor": "cpctrace doctor -o PATH",
     "funcstat": "cpctrace funcstat -e time -m libc -f exit -o PATH -- true",
