@@ -53,7 +53,10 @@ static bool fail_open(const struct measures *measures, unsigned index, int cause
                     "); run as root or with CAP_PERFMON, or use -e time",
                     spec->event->name, alone.exclude_kernel ? "" : " in the kernel",
                     os_read_number("/proc/sys/kernel/perf_event_paranoid", 2));
+    /* A default event that fails is only left out. */
     os_note_trial(cause, "a counter");
+    if (os_is_shortage(cause))
+        return fail_errno(error, cause, "cannot open %s", spec->event->name);
     if (perf_try(alone, PERF_THIS_THREAD))
         return perf_fail_open(spec->event, &alone, sched_getcpu(), cause, error);
     return fail(error, "no counter is free for %s; measure fewer events at a time",
