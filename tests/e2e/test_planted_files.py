@@ -6,7 +6,8 @@ import stat
 
 import pytest
 
-from experiments import EACH_FAULT, NOBODY, collect, flat_profile, report, rows, write_experiment
+from experiments import (EACH_FAULT, NOBODY, collect, flat_profile, profiled, report, rows,
+                         write_experiment)
 from machines import WORKLOADS
 
 HELLO = 'BEGIN { printf("hello\\n"); exit(0); }'
@@ -202,3 +203,17 @@ def test_a_planted_script_or_header_is_not_run(host, shared):
     for command in commands:
         refusal = host.shell(command)
         assert refusal.status == 1 and "'hello.h' belongs to another user" in refusal.stderr
+
+
+@pytest.mark.parametrize("is_planted", [False, True])
+def test_a_planted_map_of_generated_code_gives_no_names(host, shared, is_planted):
+    # Copies, in case the checkout is under the /tmp that this hides.
+    shutil.copy(host.cpctrace, shared)
+    profiled(host)
+    (shared / "tmp").mkdir()
+    (shared / "tmp").chmod(0o777)
+    plant = f"install -o {NOBODY} /dev/null /tmp/perf-$$.map;" if is_planted else ""
+    said = host.run("unshare", "--mount", "sh", "-c", f"""mount --bind tmp /tmp &&
+        ./cpctrace collect -p hi -o run.er sh -c '{plant} exec ./profiled generated 100'""")
+    assert (".map' belongs to another user" in said.check().stderr) == is_planted
+    assert ("<unknown> in [anon]" in report(host).stdout) == is_planted
