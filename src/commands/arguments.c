@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "commands/commands.h"
+#include "os/os.h"
 
 enum { OPTION_HELP = 0x100, OPTION_FORMAT };
 
@@ -117,6 +118,7 @@ int arguments_run(const struct syntax *syntax, void *request, int argc, char **a
     if (help_option ? print_help(syntax, help_option, &error)
                     : syntax->run(request, &print, &status, &error))
         return status;
+    os_check_trials(&error);
     diagnose("%s", error->message);
     return EXIT_FAILURE;
 }
