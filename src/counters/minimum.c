@@ -5,6 +5,7 @@
 
 #include "counters/encoding.h"
 #include "os/os.h"
+#include "os/trust.h"
 
 #define DEFAULT_PATH "/etc/cpctrace.conf"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -79,6 +80,8 @@ static bool read_file(struct minimums *minimums, GError **error)
     const char *chosen = g_getenv("CPCTRACE_CONFIG");
     bool is_chosen = chosen && *chosen;
     const char *path = is_chosen ? chosen : DEFAULT_PATH;
+    if (is_chosen && !os_check_input(path, error))
+        return false;
     g_autofree char *text = os_read_text("%s", path);
     if (!text)
         return (errno == ENOENT && !is_chosen) ||

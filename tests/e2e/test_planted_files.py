@@ -217,3 +217,10 @@ def test_a_planted_map_of_generated_code_gives_no_names(host, shared, is_planted
         ./cpctrace collect -p hi -o run.er sh -c '{plant} exec ./profiled generated 100'""")
     assert (".map' belongs to another user" in said.check().stderr) == is_planted
     assert ("<unknown> in [anon]" in report(host).stdout) == is_planted
+
+
+def test_a_planted_configuration_is_refused(host, shared):
+    (shared / "settings").write_text("cpcmin = page_faults:1\n")
+    host.shell("CPCTRACE_CONFIG=settings cpctrace events").check()
+    give_away(shared / "settings")
+    assert "may have been planted" in host.shell("CPCTRACE_CONFIG=settings cpctrace events").stderr

@@ -335,13 +335,14 @@ static void a_file_sets_minimums(void **state)
 
     g_autoptr(GError) missing = NULL;
     g_autoptr(GError) wrong = NULL;
-    g_setenv("CPCTRACE_CONFIG", "/other.conf", true);
+    /* The path is checked on the real machine, and read on the fake one. */
+    g_setenv("CPCTRACE_CONFIG", "/dev/null", true);
     assert_null(minimums_load(&missing));
-    fake_machine_write("/other.conf", "\ncpcmax = cycles:1");
+    fake_machine_write("/dev/null", "\ncpcmax = cycles:1");
     assert_null(minimums_load(&wrong));
     g_unsetenv("CPCTRACE_CONFIG");
-    assert_contains(missing->message, "cannot read the configuration file /other.conf");
-    assert_contains(wrong->message, "/other.conf, line 2: expected");
+    assert_contains(missing->message, "cannot read the configuration file /dev/null");
+    assert_contains(wrong->message, "/dev/null, line 2: expected");
 }
 
 int main(void)
