@@ -241,9 +241,11 @@ struct value gen_assign(struct generator *g, const struct node *node)
         return gen_atomic_assignment(g, node);
     const struct node *target = node->left;
     struct destination to = open_destination(g, target, NUMBER(1));
-    struct operand right = gen_value(g, node->right);
     fill_destination(g, &to);
     struct operand old = spot_load(g, to.spot, target);
+    struct operand right = gen_value(g, node->right);
+    if (node->right->has_effects)
+        fill_destination(g, &to);
     struct operand updated = gen_updated(g, node, old, right);
     spot_store(g, to.spot, target, updated);
     close_destination(g, &to, target == to.root ? updated : NUMBER(1));
