@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -133,6 +134,10 @@ static bool read_block(FILE *file, bool (*take)(struct wire_span records, void *
     if (!fread(&header, sizeof header, 1, file))
         return false;
     uLongf packed_size = GUINT32_FROM_LE(header.packed_size), size = GUINT32_FROM_LE(header.size);
+    struct stat status;
+    if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) &&
+        packed_size > (uLongf)status.st_size)
+        return false;
     g_autofree Bytef *packed = g_try_malloc(packed_size);
     if (!packed || !fread(packed, packed_size, 1, file) ||
         size > packed_size * BEST_COMPRESSION_RATIO)
