@@ -1,5 +1,6 @@
 """The scripts in scripts/. Events that a machine lacks are replaced by ones with known counts."""
 
+import os
 import re
 
 import pytest
@@ -8,6 +9,8 @@ from guest.common import CHECKOUT
 from scripts import rows
 
 SCRIPTS = CHECKOUT / "scripts"
+# Some scripts watch the whole machine, where another run of the tests may have its own touch_pages.
+TOUCHER = f"toucher{os.getpid()}"
 
 
 def run_script(machine, name, command, *arguments, **stand_ins):
@@ -27,7 +30,8 @@ def row_with(output, word):
 
 
 def touching(machine, pages):
-    return f"{machine.workload('touch_pages', '-g')} {pages}"
+    (machine.scratch / TOUCHER).symlink_to(machine.workload("touch_pages", "-g"))
+    return f"./{TOUCHER} {pages}"
 
 
 def looping(machine, instructions):
@@ -43,7 +47,7 @@ def test_a_script_follows_the_children_of_its_target(host):
 def test_hit_rate_by_process(host):
     output = run_script(host, "hit-rate-by-process.d", touching(host, 20000),
                         cache_references="cpu_clock", cache_misses="page_faults")
-    references, misses, rate = map(int, row_with(output, "touch_pages")[1:])
+    references, misses, rate = map(int, row_with(output, TOUCHER)[1:])
     assert 20000 <= misses < 20500
     assert rate == 100 * (references - misses) // references
 
@@ -66,9 +70,9 @@ def test_ipc_by_process(guest):
 def test_tlb_misses_by_pc(host):
     _, in_programs = run_script(host, "tlb-misses-by-pc.d", touching(host, 20000),
                                 dTLB_load_misses="page_faults").split("IN USER CODE")
-    count, program, place = rows(in_programs)[-1]
+    count, _, place = row_with(in_programs, TOUCHER)
     assert int(count) == 20000
-    assert program == "touch_pages" and place.startswith("touch_pages`touch_pages+0x")
+    assert place.startswith("touch_pages`touch_pages+0x")
     in_kernel, _ = run_script(host, "tlb-misses-by-pc.d", "sleep 0.05",
                               dTLB_load_misses="cpu_clock").split("IN USER CODE")
     assert row_with(in_kernel, "vmlinux`")
@@ -80,8 +84,7 @@ def test_tlb_misses_by_pc(host):
 ])
 def test_events_by_place(host, name, event):
     output = run_script(host, name, touching(host, 20000), **{event: "page_faults"})
-    count = int(row_with(output, "touch_pages`touch_pages")[0])
-    assert count == 20000
+    assert any(row[0] == "20000" and "touch_pages`touch_pages" in row for row in rows(output))
 
 
 def test_cache_misses_by_stack(host):
@@ -95,7 +98,7 @@ def test_cache_misses_by_stack(host):
 
 def test_time_and_faults(host):
     output = run_script(host, "time-and-faults.d", touching(host, 20000))
-    own = [row for row in rows(output) if row[0] == "touch_pages"]
+    own = [row for row in rows(output) if row[0] == TOUCHER]
     assert sum(int(row[1]) for row in own) > 0
     assert sum(int(row[2]) for row in own) == pytest.approx(20000, abs=500)
 
