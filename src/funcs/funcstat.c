@@ -162,6 +162,7 @@ bool funcstat_run(const struct funcstat_request *request, const struct print_opt
     bool succeeded = measures_choose(&run.measures, request->events, error) &&
                      prepare(&run, error) && measure_and_print(&run, print, status, error) &&
                      check_outcome(&run, error);
+    succeeded = os_check_trials(error) && succeeded;
     g_clear_error(&run.late_failure);
     g_clear_error(&run.probe_failure);
     launch_clear(&run.launch);

@@ -196,20 +196,31 @@ bool os_is_shortage(int cause)
     return cause == ENOMEM || cause == EMFILE || cause == ENFILE;
 }
 
-static GError *spoilt_trial;
+static GError *first_shortage;
+
+void os_note_shortage(const GError *error)
+{
+    if (!error || !os_is_shortage(error->code))
+        return;
+    GError *copy = g_error_copy(error);
+    if (!g_atomic_pointer_compare_and_exchange(&first_shortage, NULL, copy))
+        g_error_free(copy);
+}
 
 void os_note_trial(int cause, const char *what)
 {
-    if (os_is_shortage(cause) && !spoilt_trial)
-        fail_errno(&spoilt_trial, cause, "cannot try %s", what);
+    g_autoptr(GError) error = NULL;
+    fail_errno(&error, cause, "cannot try %s", what);
+    os_note_shortage(error);
     errno = cause;
 }
 
 bool os_check_trials(GError **error)
 {
-    if (!spoilt_trial)
+    GError *shortage = __atomic_exchange_n(&first_shortage, NULL, __ATOMIC_ACQ_REL);
+    if (!shortage)
         return true;
     g_clear_error(error);
-    g_propagate_error(error, g_steal_pointer(&spoilt_trial));
+    g_propagate_error(error, shortage);
     return false;
 }

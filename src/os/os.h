@@ -72,3 +72,6 @@ bool os_is_shortage(int cause);
  */
 void os_note_trial(int cause, const char *what);
 bool os_check_trials(GError **error);
+
+/* The same, from any thread, for a file whose failure to open is taken as having no names. */
+void os_note_shortage(const GError *error);

@@ -315,7 +315,8 @@ int os_open_found(const char *root, const char *path, uid_t author)
         (fd = reopen_regular(entry.file)) < 0)
         fail_errno(&error, errno, "cannot read %s", path);
     os_entry_clear(&entry);
-    if (error && (error->code == OS_UNTRUSTED || os_is_shortage(error->code)))
+    os_note_shortage(error);
+    if (error && error->code == OS_UNTRUSTED)
         diagnose_once("%s", error->message);
     errno = error ? error->code : 0;
     return fd;

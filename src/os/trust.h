@@ -54,6 +54,6 @@ bool os_check_input(const char *path, GError **error);
 /*
  * Opens for reading a regular file that was searched for, under `root` ("" for our own). `author`,
  * the owner of what it describes, is no stranger. -1 and errno on failure; a file that breaks the
- * rules, or meets a shortage, is also reported, once.
+ * rules is also reported, once, and a shortage is noted (os_note_shortage()).
  */
 int os_open_found(const char *root, const char *path, uid_t author);

@@ -169,7 +169,7 @@ static bool record(struct collector *self, GError **error)
     g_autofree char *progress = describe_progress(self, duration);
     if (!store_has_failed(self->store))
         diagnose("wrote %s: %s", store_path(self->store), progress);
-    return !failure;
+    return !failure && os_check_trials(error);
 }
 
 bool collector_run(const struct collect_request *request, GError **error)

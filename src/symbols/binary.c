@@ -282,12 +282,10 @@ static struct function_table *read_symbols(const struct binary *binary,
 
 static struct function_table *functions_of(struct binary *binary)
 {
-    if (binary->functions)
-        return binary->functions;
-    binary->functions = read_symbols(binary, function_table_read, trouble_of(binary));
-    /* Otherwise it would pass for a file that lacks the function. */
-    if (binary->trouble && os_is_shortage(binary->trouble->code))
-        diagnose_once("%s", binary->trouble->message);
+    if (!binary->functions) {
+        binary->functions = read_symbols(binary, function_table_read, trouble_of(binary));
+        os_note_shortage(binary->trouble);
+    }
     return binary->functions;
 }
 
