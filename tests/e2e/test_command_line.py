@@ -49,8 +49,9 @@ def test_every_shortage_of_descriptors_is_named(host):
         result = host.shell(f"ulimit -n {limit}; cpctrace -qn '{script}' -c true")
         if result.status == 0:
             return
-        assert (result.status, result.stderr.count("\n")) == (1, 1), result.stderr
-        assert "ulimit -n" in result.stderr
+        # Warnings about other programs' stacks may come first.
+        assert result.status == 1 and "ulimit -n" in result.stderr.splitlines()[-1]
+        assert result.stderr.count("\n") < 20
     pytest.fail("it never had enough")
 
 
