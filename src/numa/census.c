@@ -319,7 +319,10 @@ static void update(struct census *census, struct process *process, double elapse
 
 bool census_look(struct census *census, GError **error)
 {
+    errno = 0;
     g_autoptr(GArray) pids = procfs_processes();
+    if (!pids->len && os_is_shortage(errno))
+        return fail_errno(error, errno, "cannot list the processes");
     if (!pids->len)
         return fail(error, "cannot list the processes: is /proc mounted?");
     uint64_t now = os_now();
