@@ -4,7 +4,7 @@ import platform
 import sys
 import time
 
-from . import (accuracy, counting, firing_cost, funcstat, functions, memory, profiling,
+from . import (accuracy, counting, firing_cost, funcstat, functions, memory, numatop, profiling,
                real_programs, records, startup)
 from .tracers import BPFTRACE, CPCTRACE, Failure, run
 
@@ -22,6 +22,7 @@ BENCHMARKS = {
     "funcstat": funcstat.report,
     "profiling": profiling.report,
     "counting": counting.report,
+    "numatop": numatop.report,
 }
 ON_REQUEST = {"memory-10m": memory.report_ten_minutes}
 

@@ -93,7 +93,8 @@ def provider_cases(program: str) -> list[tuple[Case, str]]:
         (counted("sdt: task_rename", "sdt:::task_rename", "tracepoint:task:task_rename"), "rename"),
         (counted("proc: signal-send", "proc:::signal-send", "tracepoint:signal:signal_generate"),
          "signal"),
-        (Case("sched: off-cpu, on two switches", "sched:::off-cpu /tid == $target/ { @ = count(); }",
+        (Case("sched: off-cpu, on two switches",
+              "sched:::off-cpu /tid == $target/ { @ = count(); }",
               "tracepoint:sched:sched_switch /tid == cpid/ { @ = count(); }"), "switch"),
         (counted("syscall, keyed by a string", "syscall::prctl:entry",
                  "tracepoint:syscalls:sys_enter_prctl", ("[copyinstr(arg1)]", "[str(args->arg2)]")),
@@ -101,7 +102,8 @@ def provider_cases(program: str) -> list[tuple[Case, str]]:
         (Case("syscall, with an associative array", f"{D_ENTRY} {{ n[tid]++; @ = count(); }}",
               f"{BPFTRACE_ENTRY} {{ @n[tid]++; @ = count(); }}"), "getppid"),
         (counted("syscall, with stack()", *getppid, ("[stack()]", "[kstack]")), "getppid"),
-        (counted("syscall, with a short ustack()", *getppid, ("[ustack()]", "[ustack]")), "getppid"),
+        (counted("syscall, with a short ustack()", *getppid, ("[ustack()]", "[ustack]")),
+         "getppid"),
         (counted("syscall, with 31 frames more", *getppid, ("[ustack()]", "[ustack]")), "deep"),
     ]
 

@@ -11,6 +11,7 @@ from .results import print_table
 from .tracers import CHECKOUT, Case, Failure
 
 READINGS = 10
+SPARE_SECONDS = 2  # for which the target goes on after the last reading
 SPAWN = CHECKOUT / "bench/workloads/spawn.py"
 CASE = Case("stacks, thread variables, printa and trunc", """
     proc:::exec-success /ppid == $target/ { self->born = timestamp; @started = count(); }
@@ -49,22 +50,23 @@ def watch(rate: int, seconds: int) -> None:
     """Both tracers run at once, each on processes of its own."""
     rows = [["After", "Processes", "cpctrace: MiB", "maps", "files", "bpftrace: MiB", "maps",
              "files"]]
-    # The target goes on after the last reading.
-    target = ["/usr/bin/python3", str(SPAWN), str(rate), str(seconds + 1)]
+    target = ["/usr/bin/python3", str(SPAWN), str(rate), str(seconds + SPARE_SECONDS)]
     with tempfile.TemporaryFile("w+") as output:
         ours, theirs = CASE.commands(target)
         with (subprocess.Popen(ours, stdout=output) as first,
               subprocess.Popen(theirs, stdout=subprocess.DEVNULL,
                                stderr=subprocess.DEVNULL) as second):
+            began = time.monotonic()
             for step in range(1, READINGS + 1):
-                time.sleep(seconds / READINGS)
-                if first.poll() is not None or second.poll() is not None:
-                    raise Failure("a tracer ended before its target's time was up")
                 elapsed = seconds * step // READINGS
+                time.sleep(max(0, began + elapsed - time.monotonic()))
+                for name, tracer in (("cpctrace", first), ("bpftrace", second)):
+                    if tracer.poll() is not None:
+                        raise Failure(f"{name} ended within {elapsed} s: {tracer.returncode}")
                 rows.append([f"{elapsed} s", str(rate * elapsed), *reading(first.pid),
                              *reading(second.pid)])
         output.seek(0)
-        if f"started: {rate * (seconds + 1)}\n" not in output:
+        if f"started: {rate * (seconds + SPARE_SECONDS)}\n" not in output:
             raise Failure("cpctrace did not see every process start")
     print_table("Memory while tracing short-lived processes", rows)
 
