@@ -5,9 +5,18 @@ bool node_is_null(const struct node *node)
     return node->kind == NODE_INTEGER && node->value == 0;
 }
 
+unsigned node_bit_size(const struct node *node)
+{
+    while (node->kind == NODE_COMMA || node->kind == NODE_ASSIGN)
+        node = node->kind == NODE_COMMA ? node->right : node->left;
+    return node->kind == NODE_MEMBER ? node->member->bit_size : 0;
+}
+
 struct node *convert(struct checker *checker, struct node *node, const struct type *type)
 {
-    if (node->type == type || (!type_is_scalar(type) && type_equal(node->type, type)))
+    /* Converted even to its own type, a bit-field is no longer promoted as one. */
+    if (node->type == type ? !node_bit_size(node)
+                           : !type_is_scalar(type) && type_equal(node->type, type))
         return node;
     if (node->kind == NODE_INTEGER && type_is_scalar(type))
         return checker_integer(checker, node->at, type, node->value);

@@ -79,10 +79,7 @@ static struct node *mismatch(struct checker *checker, const char *tag, struct no
 /* As in C, a bit-field whose values all fit in an int counts as one, whatever its own type. */
 static struct node *promote_bit_field(struct checker *checker, struct node *node)
 {
-    const struct node *source = node;
-    while (source->kind == NODE_COMMA || source->kind == NODE_ASSIGN)
-        source = source->kind == NODE_COMMA ? source->right : source->left;
-    unsigned bits = source->kind == NODE_MEMBER ? source->member->bit_size : 0;
+    unsigned bits = node_bit_size(node);
     if (bits == 0 || bits > 32)
         return node;
     return convert(checker, node, bits < 32 || node->type->is_signed ? &type_int : &type_uint);

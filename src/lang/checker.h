@@ -33,6 +33,7 @@ int64_t check_constant(struct program *program, const struct node *syntax, const
 
 /* check_conversion.c */
 bool node_is_null(const struct node *node);
+unsigned node_bit_size(const struct node *node); /* 0 unless its value is a bit-field's */
 struct node *convert(struct checker *checker, struct node *node, const struct type *type);
 struct node *convert_implicitly(struct checker *checker, struct node *node,
                                 const struct type *type); /* NULL if C would not */

@@ -153,6 +153,7 @@ def test_a_bit_field_counts_as_an_int_if_it_fits(host):
     assert_values(host, [
         ("s.narrow - 8 < 0", 1), ("-s.narrow", -3), ("sizeof(s.wide + 1)", 4), ("-s.whole > 0", 1),
         ("(pid ? s.narrow : -1) - 8", -5), ("(s.narrow = 2) - 3", -1), ("s.narrow /= -1", 6),
+        ("(unsigned)s.narrow - 8 < 0", 0), ("sizeof((uint64_t)s.wide + 1)", 8),
     ], setup="s.narrow = 3; s.whole = 1",
         declarations="struct { unsigned narrow : 3, whole : 32; uint64_t wide : 20; } s;")
 
