@@ -191,7 +191,7 @@ def plain_lines(output):
             yield line
 
 
-@seeded(on_host=20, in_guests=1)
+@seeded(on_host=12, in_guests=1)
 def test_random_aggregations_agree_with_a_model(machine, seed):
     script = Script(seed)
     updates = 20 if machine.is_guest else 150

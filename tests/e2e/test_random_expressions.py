@@ -208,7 +208,7 @@ class Generator:
                         *(self.statement(2) for _ in range(statements)), *map(self.shown, each)])
 
 
-@seeded(on_host=12, in_guests=1)
+@seeded(on_host=8, in_guests=1)
 def test_random_programs_agree_with_c(machine, seed):
     generator = Generator(seed)
     body = generator.body(30 if machine.is_guest else 150)

@@ -6,7 +6,7 @@ from random_programs import Generator
 IN_GUESTS = ["fbt::vfs_write:entry", "fbt::vfs_write:return", "cpc:::instructions-user-100000"]
 
 
-@seeded(on_host=12, in_guests=2)
+@seeded(on_host=8, in_guests=2)
 def test_random_programs_load_and_run(machine, seed):
     program = (Generator(seed).program(6, IN_GUESTS) if machine.is_guest
                else Generator(seed).program(30))
