@@ -25,6 +25,7 @@ foreach(source ${TARGETS})
   else()
     target_sources(${program} PRIVATE replay.c)
     add_test(NAME ${program} COMMAND ${program} ${CMAKE_CURRENT_SOURCE_DIR}/findings/${name})
-    set_tests_properties(${program} PROPERTIES ENVIRONMENT G_SLICE=always-malloc)
+    set_tests_properties(${program} PROPERTIES
+      ENVIRONMENT "G_SLICE=always-malloc;ASAN_OPTIONS=max_allocation_size_mb=2048")
   endif()
 endforeach()

@@ -73,7 +73,7 @@ static void report_in_every_way(const struct profile *profile)
                format);
     report((struct report_request){.base_path = "base", .view = input.size % 7 % (VIEW_DATA + 1)},
            format);
-    report((struct report_request){0}, "folded");
+    report((struct report_request){.process = input.size % 2 ? "ap*" : NULL}, "folded");
     report((struct report_request){0}, "pprof");
     report((struct report_request){0}, "html");
 }
