@@ -1,6 +1,5 @@
 #include "numa/hint_faults.h"
 
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/epoll.h>
 
@@ -8,6 +7,7 @@
 #include "codegen/image.h"
 #include "lang/kernel_types.h"
 #include "loader/kernel_links.h"
+#include "loader/routine_memory.h"
 #include "os/os.h"
 #include "symbols/kernel.h"
 
@@ -77,25 +77,22 @@ static int take_fault(void *data, void *bytes, size_t size)
 
 static bool create_maps(struct hint_faults *faults, int epoll_fd, GError **error)
 {
-    struct linker *linker = loader_linker(faults->loader);
-    uint64_t addressed =
-        next_power_of_two(sizeof(struct hint_control) +
-                          (uint64_t)faults->topology->node_of_cpu->len * HINT_SLOT_SIZE);
-    linker_define_number(linker, "STATE_MASK", addressed - 1);
-    linker_define_number(linker, "LENGTH_MASK", HINT_SLOT_SIZE - 1);
-    linker_define_number(linker, "RECORDS_WAKE_MARK", BUFFER_BYTES / 8);
-    faults->control = loader_memory(faults->loader, "STATE", addressed + HINT_SLOT_SIZE, error);
-    if (!faults->control)
+    uint64_t cpus = faults->topology->node_of_cpu->len;
+    struct routine_memory_shape shape = {.state_bytes =
+                                             sizeof(struct hint_control) + cpus * HINT_SLOT_SIZE,
+                                         .longest_copy = HINT_SLOT_SIZE,
+                                         .buffer_bytes = BUFFER_BYTES,
+                                         .wake_mark = BUFFER_BYTES / 8,
+                                         .take_record = take_fault,
+                                         .data = faults};
+    struct routine_memory memory;
+    if (!routine_memory_create(faults->loader, &shape, &memory, error))
         return false;
-    int fd = loader_map(faults->loader, "RECORDS",
-                        (struct map_shape){BPF_MAP_TYPE_RINGBUF, .entries = BUFFER_BYTES}, error);
-    if (fd < 0)
-        return false;
-    faults->records = ring_buffer__new(fd, take_fault, faults, NULL);
-    return (faults->records &&
-            epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
-                      &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0) ||
-           fail_errno(error, errno, "cannot map the buffer for hint faults");
+    faults->control = memory.state;
+    faults->records = memory.records;
+    return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, memory.records_fd,
+                     &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0 ||
+           fail_errno(error, errno, "cannot wait for hint faults");
 }
 
 static bool attach(struct hint_faults *faults, struct kernel_symbols *symbols, const char *function,

@@ -6,6 +6,7 @@
 #include "codegen/image.h"
 #include "lang/kernel_types.h"
 #include "loader/kernel_links.h"
+#include "loader/routine_memory.h"
 #include "os/os.h"
 #include "profile/capture.h"
 #include "symbols/unwinder.h"
@@ -96,24 +97,23 @@ static bool create_maps(struct kernel_capture *self, uint64_t rate, GError **err
 {
     struct linker *linker = loader_linker(self->loader);
     uint64_t slots = cells_of(self, self->plan->channel_count);
-    uint64_t addressed = next_power_of_two(slots + (uint64_t)self->cpu_limit * LONGEST_COPY);
-    uint64_t size =
-        next_power_of_two(CLAMP(rate * BYTES_PER_SAMPLE_A_SECOND, SMALLEST_BUFFER, LARGEST_BUFFER));
     linker_define_number(linker, "PROFILE_SLOTS", slots);
     linker_define_number(linker, "SLOT_SIZE", LONGEST_COPY);
-    linker_define_number(linker, "STATE_MASK", addressed - 1);
-    linker_define_number(linker, "LENGTH_MASK", LONGEST_COPY - 1);
-    linker_define_number(linker, "RECORDS_WAKE_MARK", SMALLEST_BUFFER / 4);
-    self->control = loader_memory(self->loader, "STATE", addressed + LONGEST_COPY, error);
-    if (!self->control)
+    struct routine_memory_shape shape = {
+        .state_bytes = slots + (uint64_t)self->cpu_limit * LONGEST_COPY,
+        .longest_copy = LONGEST_COPY,
+        .buffer_bytes = next_power_of_two(
+            CLAMP(rate * BYTES_PER_SAMPLE_A_SECOND, SMALLEST_BUFFER, LARGEST_BUFFER)),
+        .wake_mark = SMALLEST_BUFFER / 4,
+        .take_record = take_record,
+        .data = self};
+    struct routine_memory memory;
+    if (!routine_memory_create(self->loader, &shape, &memory, error))
         return false;
-    int fd = loader_map(self->loader, "RECORDS",
-                        (struct map_shape){BPF_MAP_TYPE_RINGBUF, .entries = size}, error);
-    if (fd < 0)
-        return false;
-    self->capture.samples_fd = fd;
-    self->records = ring_buffer__new(fd, take_record, self, NULL);
-    return self->records || fail_errno(error, errno, "cannot map the buffer for samples");
+    self->control = memory.state;
+    self->records = memory.records;
+    self->capture.samples_fd = memory.records_fd;
+    return true;
 }
 
 static void define_sample_layout(struct kernel_capture *self)
