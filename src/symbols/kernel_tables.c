@@ -100,7 +100,7 @@ static uint32_t store_nodes(struct kernel_tables *tables, uint32_t id,
         shared_numbers[i] = share_rule(tables, &table->rules[i]);
 
     size_t stride = 1;
-    for (uint16_t level = 0; level < UNWIND_MOST_LEVELS; level++, stride *= UNWIND_NODE_ROWS) {
+    for (unsigned level = 0; level < UNWIND_MOST_LEVELS; level++, stride *= UNWIND_NODE_ROWS) {
         struct unwind_node_key key = {id, level, 0};
         for (size_t row = 0; row < table->row_count; key.number++) {
             struct unwind_node node;
@@ -136,7 +136,7 @@ static void drop_file(struct kernel_tables *tables, guint index)
     tables->shared->is_full = false;
     if (stored->file.table) {
         __atomic_fetch_add(&tables->shared->tables_dropped, 1, __ATOMIC_SEQ_CST);
-        for (uint16_t level = 0; level < UNWIND_MOST_LEVELS; level++)
+        for (unsigned level = 0; level < UNWIND_MOST_LEVELS; level++)
             for (struct unwind_node_key key = {stored->file.table, level, 0};
                  bpf_map_delete_elem(tables->nodes_fd, &key) == 0;)
                 key.number++;
