@@ -141,11 +141,21 @@ static bool follow_if_descendant(const struct census *census, struct process *pr
     return joins;
 }
 
+/* Its CPU time, or 0. Read this before the status, or a change in between would never be seen. */
+static uint64_t read_clock(pid_t pid)
+{
+    /* What clock_getcpuclockid() gives, without its own system call. */
+    clockid_t clock = (clockid_t)(~(unsigned)pid << 3 | 2);
+    struct timespec time;
+    return clock_gettime(clock, &time) == 0 ? time.tv_sec * UINT64_C(1000000000) + time.tv_nsec : 0;
+}
+
 /* In place of any earlier process with that pid. NULL if there is none now. */
 static struct process *admit(struct census *census, pid_t pid)
 {
     struct task_status status;
     pid_t number = procfs_task(pid, pid);
+    uint64_t clock_ns = read_clock(pid);
     if (!parse_status(os_read_text("/proc/%d/stat", number), &status))
         return NULL;
     struct process *process = lookup(census->by_pid, pid);
@@ -153,6 +163,7 @@ static struct process *admit(struct census *census, pid_t pid)
         return process;
     process = process_new(census, pid);
     process->number = number;
+    process->clock_ns = clock_ns;
     process->task.status = status;
     process->task.charged_ticks = census->looks ? 0 : status.ticks;
     process->is_new = true;
@@ -264,14 +275,9 @@ static void charge_time(struct census *census, struct process *process)
 
 static bool may_have_run(struct process *process)
 {
-    /* What clock_getcpuclockid() gives, without its own system call. */
-    clockid_t clock = (clockid_t)(~(unsigned)process->task.id << 3 | 2);
-    struct timespec time;
-    if (clock_gettime(clock, &time) != 0)
-        return true;
     uint64_t before = process->clock_ns;
-    process->clock_ns = time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
-    return process->clock_ns != before;
+    process->clock_ns = read_clock(process->task.id);
+    return !process->clock_ns || process->clock_ns != before;
 }
 
 /* False if the process is not the one that had this pid. */
@@ -305,12 +311,12 @@ static void update(struct census *census, struct process *process, double elapse
 {
     struct task *task = &process->task;
     bool lives = task->seen_in == census->looks + 1;
-    if (lives && process->is_followed && (may_have_run(process) || process->is_new)) {
-        lives = process->has_fresh_status || read_status(process);
-        if (lives)
-            charge_time(census, process);
-    }
-    process->is_new = process->has_fresh_status = false;
+    bool has_run = lives && process->is_followed && may_have_run(process);
+    if (has_run)
+        lives = read_status(process);
+    if (lives && process->is_followed && (has_run || process->is_new))
+        charge_time(census, process);
+    process->is_new = false;
     if (!lives || (task->status.is_dead && task->status.threads <= 1))
         task->ended_in = census->interval;
     else if (process->is_followed)
@@ -329,8 +335,8 @@ bool census_look(struct census *census, GError **error)
     for (guint i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
         struct process *process = lookup(census->by_pid, pid);
-        if ((!process || process->task.ended_in) && (process = admit(census, pid)))
-            process->has_fresh_status = process->is_new;
+        if (!process || process->task.ended_in)
+            process = admit(census, pid);
         if (process)
             process->task.seen_in = census->looks + 1;
     }

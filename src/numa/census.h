@@ -34,7 +34,7 @@ struct process {
     pid_t number;        /* under /proc */
     GHashTable *threads; /* of struct task, by id */
     uint64_t clock_ns;
-    bool is_new, has_fresh_status;
+    bool is_new;
     bool is_followed;  /* or else it is only known so as not to be read again */
     bool is_inspected; /* its samples get stacks */
     struct sample_log logs[FEEDS];

@@ -1,0 +1,62 @@
+/* The census skips processes whose clocks stand still, so this needs a real one. */
+#include "unit.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "fake_numa.h"
+#include "os/os.h"
+
+static pid_t child;
+static int (*plain_open)(const char *path);
+
+static void let_child_run(void)
+{
+    kill(child, SIGCONT);
+    waitpid(child, NULL, WUNTRACED);
+    g_usleep(20000); /* until it has left its CPU */
+}
+
+/* The process runs another program just after its status has been read. */
+static int open_and_rename(const char *path)
+{
+    int fd = plain_open(path);
+    g_autofree char *status = g_strdup_printf("/proc/%d/stat", child);
+    if (g_str_equal(path, status)) {
+        os.open = plain_open;
+        g_autoptr(GString) text = os_read_bytes(path);
+        g_string_replace(text, "(before)", "(after)", 1);
+        fake_machine_write(path, text->str);
+        let_child_run();
+    }
+    return fd;
+}
+
+static void a_change_during_the_first_reading_is_seen(void **state)
+{
+    (void)state;
+    child = fork();
+    while (!child)
+        raise(SIGSTOP);
+    waitpid(child, NULL, WUNTRACED);
+    static struct fake_process process = {.name = "before", .threads = 1};
+    process.pid = child;
+    fake_numa_use("no-pmu", &process, 1);
+    plain_open = os.open;
+    os.open = open_and_rename;
+    fake_numa_start();
+    bool has_looked = survey_look(survey, NULL);
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    assert_true(has_looked);
+    assert_string_equal(census_find(survey->census, child)->task.status.name, "after");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(a_change_during_the_first_reading_is_seen, fake_numa_remove),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
