@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/bits.h"
 #include "codegen/actions.h"
 #include "codegen/site.h"
 #include "lang/program.h"
@@ -109,9 +110,4 @@ static inline bool image_names_user_addresses(const struct image *image)
 static inline uint64_t round_up(uint64_t value, uint64_t power_of_two)
 {
     return (value + power_of_two - 1) & -power_of_two;
-}
-
-static inline uint64_t next_power_of_two(uint64_t value)
-{
-    return value <= 1 ? 1 : UINT64_C(1) << g_bit_storage(value - 1);
 }

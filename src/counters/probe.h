@@ -57,7 +57,7 @@ struct sampler {
 
 static inline bool probe_is_governed(const struct probe *probe)
 {
-    return probe->request.event->kind != EVENT_SOFTWARE && !probe->request.is_timer;
+    return sampler_governs(&probe->request);
 }
 
 /* Opens the probe's event on the counter's CPU, disabled, if that CPU has it and is still online.

@@ -27,6 +27,11 @@ struct sampler_request {
     bool is_timer;        /* on one CPU only, and never governed */
 };
 
+static inline bool sampler_governs(const struct sampler_request *request)
+{
+    return event_kind(request->event) != EVENT_SOFTWARE && !request->is_timer;
+}
+
 struct sampler *sampler_new(void);
 void sampler_free(struct sampler *sampler);
 

@@ -14,13 +14,6 @@
 
 enum { KPROBE_CONFIG_RETURN = 1, LONGEST_MODULE_NAME = 64 };
 
-static void close_keeping_errno(int fd)
-{
-    int cause = errno;
-    close(fd);
-    errno = cause;
-}
-
 static int load_trial(struct program_kind kind, bool reads_cookie)
 {
     const struct bpf_insn code[] = {
@@ -126,7 +119,7 @@ int link_kprobe(uint64_t address, bool is_return, int program_fd, uint64_t cooki
         return -1;
     LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
     int link = bpf_link_create(program_fd, event, BPF_PERF_EVENT, &options);
-    close_keeping_errno(event);
+    os_close_keeping_errno(event);
     return MAX(link, -1);
 }
 

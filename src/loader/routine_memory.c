@@ -2,11 +2,13 @@
 
 #include <errno.h>
 
+#include "base/bits.h"
+
 bool routine_memory_create(struct loader *loader, const struct routine_memory_shape *shape,
                            struct routine_memory *memory, GError **error)
 {
     struct linker *linker = loader_linker(loader);
-    uint64_t mask = (UINT64_C(1) << g_bit_storage(shape->state_bytes - 1)) - 1;
+    uint64_t mask = next_power_of_two(shape->state_bytes) - 1;
     linker_define_number(linker, "STATE_MASK", mask);
     linker_define_number(linker, "LENGTH_MASK", shape->longest_copy - 1);
     linker_define_number(linker, "RECORDS_WAKE_MARK", shape->wake_mark);

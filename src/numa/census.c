@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/arena.h"
@@ -145,9 +144,7 @@ static bool follow_if_descendant(const struct census *census, struct process *pr
 static uint64_t read_clock(pid_t pid)
 {
     /* What clock_getcpuclockid() gives, without its own system call. */
-    clockid_t clock = (clockid_t)(~(unsigned)pid << 3 | 2);
-    struct timespec time;
-    return clock_gettime(clock, &time) == 0 ? time.tv_sec * UINT64_C(1000000000) + time.tv_nsec : 0;
+    return os_read_clock((clockid_t)(~(unsigned)pid << 3 | 2));
 }
 
 /* In place of any earlier process with that pid. NULL if there is none now. */

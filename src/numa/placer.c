@@ -32,21 +32,14 @@ struct placer {
     uint64_t moved_pages; /* on the whole machine */
 };
 
-static uint64_t thread_time(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
-}
-
 static void *work(void *data)
 {
     struct placer *placer = data;
     for (void *next; (next = g_async_queue_pop(placer->asked)) != placer;) {
         struct job *job = next;
-        uint64_t began = thread_time();
+        uint64_t began = os_read_clock(CLOCK_THREAD_CPUTIME_ID);
         job->placement = placement_read(placer->topology, job->pid, &job->error);
-        job->cost_ns = thread_time() - began;
+        job->cost_ns = os_read_clock(CLOCK_THREAD_CPUTIME_ID) - began;
         g_async_queue_push(placer->answered, job);
     }
     return NULL;

@@ -143,13 +143,11 @@ enum feed survey_feed(const struct survey *survey, enum code_measure measure, bo
     return measure == CODE_REMOTE ? FEED_RMA : FEED_LMA;
 }
 
-/* Its mappings are read at once: it may be gone by the time that a name is wanted. */
 static void add_inspected(struct survey *survey, struct process *process)
 {
-    struct place place;
     process->is_inspected = true;
     if (survey->spaces)
-        spaces_find(survey->spaces, process->task.id, os_now(), 0, &place);
+        spaces_learn(survey->spaces, process->task.id);
 }
 
 /* With privilege these serve all processes; without, only this one and its descendants. */

@@ -156,11 +156,23 @@ uint64_t os_pid_namespace(void)
     return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != initial ? status.st_ino : 0;
 }
 
-uint64_t os_now(void)
+uint64_t os_read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+    return clock_gettime(clock, &now) == 0 ? (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec : 0;
+}
+
+uint64_t os_now(void)
+{
+    return os_read_clock(CLOCK_MONOTONIC);
+}
+
+void os_close_keeping_errno(int fd)
+{
+    int cause = errno;
+    if (fd >= 0)
+        close(fd);
+    errno = cause;
 }
 
 void os_raise_file_limit(void)

@@ -50,8 +50,14 @@ int os_cpu_limit(GError **error);
 /* The inode of our pid namespace, or 0 in the initial one. */
 uint64_t os_pid_namespace(void);
 
+/* In nanoseconds; 0 if there is no such clock. */
+uint64_t os_read_clock(clockid_t clock);
+
 /* CLOCK_MONOTONIC, the clock of bpf_ktime_get_ns(), in nanoseconds. */
 uint64_t os_now(void);
+
+/* Does nothing for -1. */
+void os_close_keeping_errno(int fd);
 
 /* Raises this process's soft limit on open files to the hard one. */
 void os_raise_file_limit(void);

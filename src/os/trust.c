@@ -26,14 +26,6 @@ struct walk {
     struct os_entry *entry;
 };
 
-static void close_keeping_errno(int fd)
-{
-    int cause = errno;
-    if (fd >= 0)
-        close(fd);
-    errno = cause;
-}
-
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
@@ -128,7 +120,7 @@ static bool check_entry(const struct walk *walk, GError **error)
 /* Takes over `fd`, which is -1 if it could not be opened. */
 static bool enter(struct walk *walk, int fd, GError **error)
 {
-    close_keeping_errno(walk->entry->folder);
+    os_close_keeping_errno(walk->entry->folder);
     walk->entry->folder = fd;
     return (fd >= 0 && fstat(fd, &walk->folder) == 0) || fail_walk(walk, errno, error);
 }
@@ -157,7 +149,7 @@ static void take_name(struct walk *walk)
 
 static bool look_up(struct os_entry *entry, int flags)
 {
-    close_keeping_errno(entry->file);
+    os_close_keeping_errno(entry->file);
     entry->file = openat(entry->folder, entry->name, O_PATH | O_CLOEXEC | flags);
     return entry->file >= 0 && fstat(entry->file, &entry->status) == 0;
 }
@@ -251,8 +243,8 @@ bool os_entry_for_writing(struct os_entry *entry, const char *path, bool must_be
 
 void os_entry_clear(struct os_entry *entry)
 {
-    close_keeping_errno(entry->folder);
-    close_keeping_errno(entry->file);
+    os_close_keeping_errno(entry->folder);
+    os_close_keeping_errno(entry->file);
     g_free(entry->name);
     *entry = (struct os_entry){.folder = -1, .file = -1};
 }
@@ -278,7 +270,7 @@ int os_open_regular(const char *path)
 {
     int handle = open(path, O_PATH | O_CLOEXEC);
     int fd = handle < 0 ? -1 : reopen_regular(handle);
-    close_keeping_errno(handle);
+    os_close_keeping_errno(handle);
     return fd;
 }
 

@@ -174,7 +174,7 @@ bool overflow_plan(struct catalog *catalog, struct probe *probe, struct event_sp
         .index = -1,
         .mode = spec.mode,
         .is_clock = event_kind(spec.event) == EVENT_CLOCK,
-        .is_timed = event_kind(spec.event) != EVENT_SOFTWARE && !request.is_timer,
+        .is_timed = sampler_governs(&request),
         .periods_per_firing = periods_per_firing,
     };
     if (find_fields(catalog, usage.arguments, &request.fields, error))

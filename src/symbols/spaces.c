@@ -253,11 +253,23 @@ bool spaces_find_data(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t 
     return true;
 }
 
+/* Looking for what is nowhere brings the process's history up to date. */
+static void learn(struct spaces *spaces, pid_t pid, uint64_t time)
+{
+    find_module(spaces, pid, time, 0, &(uint64_t){0});
+}
+
+void spaces_learn(struct spaces *spaces, pid_t pid)
+{
+    uint64_t now = os_now();
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);
+    learn(spaces, pid, now);
+}
+
 const char *spaces_program(struct spaces *spaces, pid_t pid, uint64_t time)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spaces->lock);
-    /* Looking for what is nowhere brings the process's history up to date. */
-    find_module(spaces, pid, time, 0, &(uint64_t){0});
+    learn(spaces, pid, time);
     const struct region *region = history_find_program(spaces->history, pid, time);
     return region ? lend_name(spaces, region->module) : NULL;
 }

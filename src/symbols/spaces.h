@@ -52,6 +52,9 @@ bool spaces_find(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t addre
 bool spaces_find_data(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
                       struct place *place);
 
+/* Reads a process's mappings now, unless they are known: it may be gone when a name is wanted. */
+void spaces_learn(struct spaces *spaces, pid_t pid);
+
 /* The name of the file that a process was running, from any thread; NULL if none is known. */
 const char *spaces_program(struct spaces *spaces, pid_t pid, uint64_t time);
 

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "bpf/unwind_walk.h"
 #include "lang/options.h"
-#include "os/os.h"
 #include "symbols/code_reader.h"
 #include "symbols/lines.h"
 
@@ -48,9 +47,9 @@ struct kernel_symbols *namer_kernel_symbols(struct namer *namer)
 bool namer_watch_processes(struct namer *namer, pid_t target, GError **error)
 {
     namer->spaces = spaces_watch(error);
-    /* Asking reads its mappings now. A brief command can end before the watcher comes to it. */
+    /* A brief command can end before the watcher comes to it. */
     if (namer->spaces && target)
-        spaces_find(namer->spaces, target, os_now(), 0, &(struct place){0});
+        spaces_learn(namer->spaces, target);
     return namer->spaces != NULL;
 }
 
