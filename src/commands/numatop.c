@@ -91,8 +91,10 @@ static bool run_batch(const struct numatop_request *request, const struct print_
                                                   .inspects_suspects = true},
                          error);
     bool has_measured = survey && pace_start(&pace, error) && measure(survey, &pace, end, error);
-    if (has_measured)
+    if (has_measured) {
+        survey_reread_outdated(survey);
         numa_report(survey, request->order, printer, print);
+    }
     has_measured = has_measured && (!dump || dump_report(survey, request->order, dump, error));
     has_measured &= printer_close(printer, has_measured ? error : NULL);
     g_clear_pointer(&survey, survey_free);

@@ -97,6 +97,8 @@ static char *describe_evidence(const struct case_file *file, const char *measure
     g_string_append(text, measured);
     if (placement_bytes_under(file->placement, "bind") > file->placement->own_total / 2)
         g_string_append(text, "; a memory policy binds its pages there");
+    if (file->process->is_placement_outdated)
+        g_string_append(text, "; but " OUTDATED_PAGES);
     return g_string_free(text, false);
 }
 

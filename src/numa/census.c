@@ -69,6 +69,7 @@ static void forget_program(struct process *process)
     g_clear_pointer(&process->placement_trouble, g_free);
     g_clear_pointer(&process->advice, advice_free);
     process->placed_at = 0;
+    process->is_placement_outdated = false;
 }
 
 static void process_clear(void *data)

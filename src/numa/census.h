@@ -29,6 +29,11 @@ struct task {
     unsigned ended_in; /* the number of an interval; 0 while it lives */
 };
 
+/* Pages come by a fault, move by a migration and go out of residence. These are cheap to read. */
+struct page_traffic {
+    uint64_t faults_and_migrations, resident_bytes;
+};
+
 struct process {
     struct task task;
     pid_t number;        /* under /proc */
@@ -46,8 +51,10 @@ struct process {
     /* These belong to numa/placer.h and numa/advice.h. */
     struct placement *placement;
     char *placement_trouble;
-    uint64_t placed_at, placement_cost_ns, placed_resident_bytes, placed_changes;
+    uint64_t placed_at, placement_cost_ns;
+    struct page_traffic placed_traffic;
     bool has_run_since_placed;
+    bool is_placement_outdated; /* much of its memory may have come or moved since */
     struct advice *advice;
 };
 

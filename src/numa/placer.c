@@ -1,7 +1,9 @@
 #include "numa/placer.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/arena.h"
 #include "base/thread.h"
@@ -9,7 +11,8 @@
 
 enum {
     REST_FACTOR = 300,     /* reading takes one part in this many of a CPU */
-    OWN_REST_FACTOR = 600, /* and one process at most this */
+    OWN_REST_FACTOR = 600, /* and one process that has changed little at most this */
+    OUTDATED_PERCENT = 5,  /* of its own memory */
     GREATEST_CREDIT_NS = 200000000,
 };
 
@@ -17,6 +20,7 @@ struct job {
     struct process *process; /* the thread does not touch it */
     pid_t pid;
     uint64_t code_address;
+    struct page_traffic traffic;
     struct placement *placement;
     GError *error;
     uint64_t cost_ns;
@@ -68,6 +72,29 @@ struct placer *placer_new(const struct topology *topology, GError **error)
     return NULL;
 }
 
+static struct page_traffic traffic_of(const struct placer *placer, const struct process *process)
+{
+    const struct task_status *status = &process->task.status;
+    return (struct page_traffic){status->faults + placer->moved_pages, status->resident_bytes};
+}
+
+/* How much may have changed since the reading. Any migration on the machine may have been its. */
+static uint64_t doubtful_bytes(const struct placer *placer, const struct process *process)
+{
+    struct page_traffic now = traffic_of(placer, process), then = process->placed_traffic;
+    return (now.faults_and_migrations - then.faults_and_migrations) * getpagesize() +
+           (uint64_t)llabs((int64_t)(now.resident_bytes - then.resident_bytes));
+}
+
+static void assess(const struct placer *placer, struct process *process)
+{
+    if (process->task.ended_in)
+        return;
+    process->is_placement_outdated =
+        process->placement &&
+        100 * doubtful_bytes(placer, process) > OUTDATED_PERCENT * process->placement->own_total;
+}
+
 /* Returns whether the thread is free. */
 static bool collect(struct placer *placer, uint64_t deadline)
 {
@@ -87,6 +114,8 @@ static bool collect(struct placer *placer, uint64_t deadline)
         process->placement = g_steal_pointer(&job->placement);
         process->placement_trouble = job->error ? g_strdup(job->error->message) : NULL;
         process->placement_cost_ns = job->cost_ns;
+        process->placed_traffic = job->traffic;
+        assess(placer, process);
     }
     placement_free(job->placement);
     g_clear_error(&job->error);
@@ -112,27 +141,14 @@ static uint64_t read_moved_pages(void)
     return at ? g_ascii_strtoull(at + strlen(label), NULL, 10) : 0;
 }
 
-/* Pages come by a fault and move by a migration, so this grows whenever they may have. */
-static uint64_t changes_of(const struct placer *placer, const struct process *process)
-{
-    return process->task.status.faults + placer->moved_pages;
-}
-
-static bool is_unchanged(const struct placer *placer, const struct process *process)
-{
-    return process->placement && process->placed_changes == changes_of(placer, process) &&
-           process->placed_resident_bytes == process->task.status.resident_bytes;
-}
-
 static bool read_one(struct placer *placer, struct process *process, uint64_t deadline)
 {
     process->placed_at = os_now();
-    process->placed_resident_bytes = process->task.status.resident_bytes;
-    process->placed_changes = changes_of(placer, process);
     process->has_run_since_placed = false;
     placer->job = (struct job){.process = process_ref(process),
                                .pid = process->task.id,
-                               .code_address = process->task.status.code_address};
+                               .code_address = process->task.status.code_address,
+                               .traffic = traffic_of(placer, process)};
     g_async_queue_push(placer->asked, &placer->job);
     return collect(placer, deadline);
 }
@@ -144,10 +160,9 @@ static bool is_due(const struct census *census, const struct process *process, u
         return false;
     if (!process->placed_at)
         return process->has_run_since_placed || census->root;
-    bool has_grown = status->resident_bytes > 2 * process->placed_resident_bytes;
     bool has_rested = now - process->placed_at > process->placement_cost_ns * OWN_REST_FACTOR;
-    return (process->has_run_since_placed || process->task.id == census->root) &&
-           (has_grown || has_rested);
+    return process->is_placement_outdated ||
+           (has_rested && (process->has_run_since_placed || process->task.id == census->root));
 }
 
 /* Those first whose last reading is oldest, weighed by how much they have run lately. */
@@ -170,12 +185,14 @@ void placer_update(struct placer *placer, const struct census *census, uint64_t 
     placer->credit_ns += (int64_t)((now - placer->credited_at) / REST_FACTOR);
     placer->credit_ns = MIN(placer->credit_ns, GREATEST_CREDIT_NS);
     placer->credited_at = now;
+    placer->moved_pages = read_moved_pages();
+    FOR_EACH(struct process, process, census->processes)
+        assess(placer, process);
     if (!collect(placer, deadline))
         return;
     g_autoptr(GPtrArray) due = g_ptr_array_new();
-    placer->moved_pages = read_moved_pages();
     FOR_EACH(struct process, process, census->processes)
-        if (is_unchanged(placer, process))
+        if (process->placement && !doubtful_bytes(placer, process))
             process->placement->read_at = now;
         else if (is_due(census, process, now))
             g_ptr_array_add(due, process);
@@ -189,6 +206,7 @@ void placer_insist(struct placer *placer, struct process *process, uint64_t pati
 {
     uint64_t deadline = os_now() + patience_ns;
     int64_t credit_ns = placer->credit_ns;
+    placer->moved_pages = read_moved_pages();
     if (!process->task.ended_in && collect(placer, deadline))
         read_one(placer, process, deadline);
     placer->credit_ns = credit_ns;

@@ -274,6 +274,13 @@ void survey_reread(struct survey *survey, struct process *process)
     reconsider(survey, process);
 }
 
+void survey_reread_outdated(struct survey *survey)
+{
+    FOR_EACH(struct process, process, survey->census->processes)
+        if (process->is_placement_outdated)
+            survey_reread(survey, process);
+}
+
 bool survey_close_interval(struct survey *survey, GError **error)
 {
     int nodes = survey->topology->count;

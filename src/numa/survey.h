@@ -67,6 +67,9 @@ bool survey_inspect(struct survey *survey, pid_t pid, enum code_measure measure,
 /* Reads a process's placement now. */
 void survey_reread(struct survey *survey, struct process *process);
 
+/* The same for each whose placement is outdated, which takes as long as it took before. */
+void survey_reread_outdated(struct survey *survey);
+
 /* The feed that tells most about the measure. `needs_addresses` is for one area's code. */
 enum feed survey_feed(const struct survey *survey, enum code_measure measure, bool needs_addresses);
 

@@ -1,6 +1,7 @@
 /* A process's areas, and the nodes that hold their pages. */
 #include "base/arena.h"
 #include "numa/view_parts.h"
+#include "numa/wording.h"
 #include "os/os.h"
 
 enum { AREAS_IN_A_REPORT = 10, NOTABLE_AGE_SECONDS = 10 };
@@ -18,6 +19,18 @@ static int compare_entries(const void *a, const void *b)
     uint64_t sizes[] = {first->area ? first->area->resident : 0,
                         second->area ? second->area->resident : 0};
     return (sizes[0] < sizes[1]) - (sizes[0] > sizes[1]);
+}
+
+void view_remark_on_age_of_pages(struct view *view)
+{
+    const struct process *process = view->process;
+    uint64_t age = (os_now() - process->placement->read_at) / 1000000000;
+    const char *remedy =
+        view->audience <= AUDIENCE_WIDE && !process->task.ended_in ? "; R reads them again" : "";
+    if (process->is_placement_outdated)
+        view_remark(view, "Its " OUTDATED_PAGES ", %lu s ago%s.", age, remedy);
+    else if (age >= NOTABLE_AGE_SECONDS && !process->task.ended_in)
+        view_remark(view, "The pages were read %lu s ago%s.", age, remedy);
 }
 
 /* Returns whether there is a placement. */
@@ -39,10 +52,7 @@ static bool remark_on_evidence(struct view *view, uint64_t samples)
                                                : "they have not been read yet");
         return false;
     }
-    uint64_t age = (os_now() - process->placement->read_at) / 1000000000;
-    if (age >= NOTABLE_AGE_SECONDS && !process->task.ended_in)
-        view_remark(view, "The pages were read %lu s ago%s.", age,
-                    view->audience <= AUDIENCE_WIDE ? "; R reads them again" : "");
+    view_remark_on_age_of_pages(view);
     return true;
 }
 

@@ -56,6 +56,9 @@ void view_remark_on_usage(struct view *view, const char *more);
 const char *feed_meaning(const struct survey *survey, enum feed feed);
 void view_remark_on_losses(struct view *view, enum feed feed);
 
+/* For a subject that has a placement. */
+void view_remark_on_age_of_pages(struct view *view);
+
 /* The sum of some samples. */
 struct sample_sum {
     uint64_t count;

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "numa/advice.h"
 #include "numa/view_parts.h"
+#include "numa/wording.h"
 
 #define NOTABLE_SHARE 0.1
 
@@ -105,6 +106,17 @@ static void add_nodes(struct table table, const double *shares)
     sheet_add_text(table.sheet, list->len ? list->str : NULL);
 }
 
+static void add_away(struct table table, const struct entry *entry)
+{
+    bool is_outdated = entry->process->is_placement_outdated;
+    sheet_add_real(table.sheet, 100 * entry->away);
+    if (is_outdated) {
+        sheet_mark(table.sheet, "?");
+        view_remark(table.view, "? marks a process whose " OUTDATED_PAGES ".");
+    }
+    sheet_add_count(table.sheet, is_outdated);
+}
+
 static void add_process(struct table table, const struct entry *entry)
 {
     const struct process *process = entry->process;
@@ -115,11 +127,12 @@ static void add_process(struct table table, const struct entry *entry)
     table_add_usage(table, &entry->usage);
     add_cpu(table, entry->task, &entry->usage);
     if (is_known)
-        table_add_size(table, MAX(process->task.status.resident_bytes,
-                                  process->task.ended_in ? process->placed_resident_bytes : 0));
+        table_add_size(table,
+                       MAX(process->task.status.resident_bytes,
+                           process->task.ended_in ? process->placed_traffic.resident_bytes : 0));
     else
         sheet_add_missing(table.sheet, NULL);
-    sheet_add_real(table.sheet, 100 * entry->away);
+    add_away(table, entry);
     process_run_shares(process, nodes, shares);
     add_nodes(table, is_known ? shares : NULL);
     if (process->placement)
@@ -158,6 +171,7 @@ void view_processes(struct view *view)
     table_figure(table, "resident_bytes", "RSS", 0, "Resident memory");
     table_figure(table, "away_percent", "AWAY%", 1,
                  "The share of its own memory that is not where its CPU time is");
+    table_figure(table, "pages_outdated", NULL, 0, "1 if its " OUTDATED_PAGES);
     table_label(table, "runs_on", has_room ? "RUNS.ON" : NULL, false);
     table_label(table, "memory_on", has_room ? "MEM.ON" : NULL, false);
     table_label(table, "advice", has_room ? "ADVICE" : NULL, true);
@@ -231,4 +245,6 @@ void view_by_node(struct view *view)
     }
     if (view->process->placement_trouble)
         view_remark(view, "No MEMORY: %s.", view->process->placement_trouble);
+    else if (placement)
+        view_remark_on_age_of_pages(view);
 }

@@ -3,6 +3,8 @@
 
 #include "numa/topology.h"
 
+#define OUTDATED_PAGES "pages may have come or moved since they were read"
+
 /* Such as 512K or 1.5G, in powers of two. Free with g_free. */
 char *size_text(uint64_t bytes);
 

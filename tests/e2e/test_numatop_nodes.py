@@ -68,6 +68,15 @@ def test_pages_that_the_kernel_moves_were_remote(numa_guest):
     assert row(report["fault_matrix"], cpu_node=0, memory_node=1)["percent"] > 10
 
 
+def test_a_report_has_the_pages_where_they_are_at_its_end(numa_guest):
+    (numa_guest.scratch / "job").write_text(
+        start(numa_guest.workload("numa_user"), "pid", 64, 1, 0, "bind") +
+        "sleep 1.5; migratepages $pid 1 0")
+    numa_guest.shell(f"{REPORT} sh job").check()
+    process = row(read_report(numa_guest)["processes"], name="numa_user")
+    assert (process["memory_on"], process["advice"], process["pages_outdated"]) == ("0", None, 0)
+
+
 @pytest.mark.parametrize("confined, mends", [(False, "taskset"), (True, "migratepages")])
 def test_the_advised_command_makes_a_remote_process_local(numa_guest, confined, mends):
     program = numa_guest.workload("numa_user")

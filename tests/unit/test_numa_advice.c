@@ -4,6 +4,7 @@
 #include "counters/vendor.h"
 #include "fake_numa.h"
 #include "numa/advice.h"
+#include "os/os.h"
 
 #define TEST(function) cmocka_unit_test_teardown(function, fake_numa_remove)
 
@@ -93,17 +94,61 @@ static void split_memory_is_gathered(void **state)
                   "taskset -a -p -c 2-3 5000001 && migratepages 5000001 0 1");
 }
 
+static void move_pages_home(void)
+{
+    fake_machine_write("/proc/5000001/numa_maps",
+                       "10000000000 default anon=25600 N0=25600 kernelpagesize_kB=4");
+    /* Without a migration or a fault there is no reason to look. */
+    assert_non_null(advice_after_a_while());
+    fake_machine_write("/proc/vmstat", "nr_free_pages 1\npgmigrate_success 25600");
+}
+
 static void advice_ends_once_the_pages_have_moved(void **state)
 {
     (void)state;
     assert_non_null(ADVISE(.threads = 1, .heap_mib = {0, 100}));
-    fake_machine_write("/proc/5000001/numa_maps",
-                       "10000000000 default anon=25600 N0=25600 kernelpagesize_kB=4");
-    census_find(survey->census, APP)->placement_cost_ns = 0;
-    /* Without a migration or a fault there is no reason to look. */
-    assert_non_null(advice_after_a_while());
-    fake_machine_write("/proc/vmstat", "nr_free_pages 1\npgmigrate_success 25600");
+    move_pages_home();
+    census_find(survey->census, APP)->placement_cost_ns = 100000000;
     assert_null(advice_after_a_while());
+}
+
+static int (*plain_open)(const char *path);
+
+/* One reading of the pages uses up the time that there is for them. */
+static int open_slowly(const char *path)
+{
+    if (g_str_has_suffix(path, "numa_maps")) {
+        os.open = plain_open;
+        uint64_t until = os_read_clock(CLOCK_THREAD_CPUTIME_ID) + 500000000;
+        while (os_read_clock(CLOCK_THREAD_CPUTIME_ID) < until)
+            continue;
+    }
+    return plain_open(path);
+}
+
+static void an_outdated_placement_is_marked_and_a_report_reads_it_again(void **state)
+{
+    (void)state;
+    use("no-pmu", APP_WITH(.threads = 1, .heap_mib = {0, 100}), (struct fake_process){0});
+    fake_numa_start();
+    plain_open = os.open;
+    os.open = open_slowly;
+    assert_non_null(advice_after_a_while());
+    fake_machine_write("/proc/vmstat", "nr_free_pages 1\npgmigrate_success 100");
+    assert_non_null(advice_after_a_while());
+    assert_null(strchr(fake_numa_show((struct page){.kind = VIEW_PROCESSES}), '?'));
+
+    move_pages_home();
+    assert_non_null(strstr(advice_after_a_while()->evidence, "may have come or moved"));
+    assert_non_null(strstr(fake_numa_show((struct page){.kind = VIEW_PROCESSES}), "100.0?"));
+    const enum view_kind kinds[] = {VIEW_BY_NODE, VIEW_AREAS, VIEW_HOMES};
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        assert_non_null(strstr(fake_numa_show((struct page){.kind = kinds[i], .subject.pid = APP}),
+                               "may have come or moved"));
+
+    survey_reread_outdated(survey);
+    assert_null(census_find(survey->census, APP)->advice);
+    assert_null(strchr(fake_numa_show((struct page){.kind = VIEW_PROCESSES}), '?'));
 }
 
 static void a_cpuset_limits_the_cpus(void **state)
@@ -172,6 +217,7 @@ int main(void)
         TEST(its_pages_are_moved_if_that_node_is_busy),
         TEST(split_memory_is_gathered),
         TEST(advice_ends_once_the_pages_have_moved),
+        TEST(an_outdated_placement_is_marked_and_a_report_reads_it_again),
         TEST(a_cpuset_limits_the_cpus),
         TEST(shared_memory_gets_one_node_or_is_interleaved),
         TEST(what_fits_no_node_is_interleaved_once),
