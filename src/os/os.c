@@ -184,6 +184,20 @@ void os_raise_file_limit(void)
     }
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* Unlike blocking or ignoring, a handler is not passed on to the programs that are started. */
+void os_survive_failed_writes(void)
+{
+    static const int signals[] = {SIGPIPE, SIGXFSZ};
+    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+        if (signal(signals[i], SIG_IGN) != SIG_IGN)
+            signal(signals[i], do_nothing);
+}
+
 int os_catch_signals(GError **error)
 {
     sigset_t signals;
@@ -197,8 +211,6 @@ int os_catch_signals(GError **error)
     int fd = signalfd(-1, &signals, SFD_CLOEXEC);
     if (fd < 0)
         fail_errno(error, errno, "cannot watch for signals");
-    sigaddset(&signals, SIGPIPE);
-    sigaddset(&signals, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     return fd;
 }
@@ -222,7 +234,8 @@ void os_note_shortage(const GError *error)
 void os_note_trial(int cause, const char *what)
 {
     g_autoptr(GError) error = NULL;
-    fail_errno(&error, cause, "cannot try %s", what);
+    if (os_is_shortage(cause))
+        fail_errno(&error, cause, "cannot try %s", what);
     os_note_shortage(error);
     errno = cause;
 }

@@ -62,9 +62,12 @@ void os_close_keeping_errno(int fd);
 /* Raises this process's soft limit on open files to the hard one. */
 void os_raise_file_limit(void);
 
+/* From here on a closed pipe or `ulimit -f` is a failed write, and not a fatal signal. */
+void os_survive_failed_writes(void);
+
 /*
- * From here on SIGINT, SIGTERM and SIGHUP only make the returned descriptor readable, and a closed
- * pipe or `ulimit -f` is a failed write. Children inherit that, so start them first. -1 on failure.
+ * From here on SIGINT, SIGTERM and SIGHUP only make the returned descriptor readable. Children
+ * inherit that, so start them first. -1 on failure.
  */
 int os_catch_signals(GError **error);
 

@@ -129,6 +129,22 @@ def test_a_full_device_and_a_closed_pipe(host, name):
     full = host.shell(f"{command} >/dev/full")
     assert full.status == 1 and "No space left" in full.stderr and "orphans=0" in full.stderr
     closed = host.shell(f"mkfifo pipe; exec 3<>pipe >pipe 3<&-; {command}")
-    # Like any filter, a command with nothing to undo may die of SIGPIPE.
-    assert closed.status == 141 or (closed.status == 1 and "Broken pipe" in closed.stderr)
-    assert "orphans=0" in closed.stderr
+    assert closed.status == 1 and "Broken pipe" in closed.stderr and "orphans=0" in closed.stderr
+
+
+@pytest.mark.parametrize("arguments", ["-l -P syscall", "--help", "report --help", "-V"])
+def test_lists_and_help_notice_a_closed_pipe_and_a_size_limit(host, arguments):
+    closed = host.shell(f"mkfifo pipe; exec 3<>pipe >pipe 3<&-; cpctrace {arguments}")
+    assert closed.status == 1 and "Broken pipe" in closed.stderr
+    limited = host.shell(f"(ulimit -f 0; cpctrace {arguments} >out; echo status=$?) 2>&1 | cat")
+    assert limited.number("status") == 1 and "File too large" in limited.stdout
+
+
+@pytest.mark.parametrize("trap", ["", "trap '' PIPE XFSZ;"])
+def test_a_command_gets_the_signals_as_it_would_alone(host, trap):
+    show = "grep -e ^SigIgn -e ^SigBlk /proc/self/status"
+    result = host.shell(f"""{trap} {show}; cpctrace -q -n 'BEGIN {{}}' -c '{show}'
+        cpctrace cputrack -o out -c page_faults {show}; cpctrace collect -o run {show}
+        cpctrace numatop -o out {show}""").check()
+    lines = re.findall("^Sig.*", result.stdout, re.M)
+    assert lines == lines[:2] * 5
