@@ -6,7 +6,7 @@
 
 #include "os/os.h"
 
-enum { MOST_NODES = 32768, STORE_ATTEMPTS = 10, RETRY_NS = 100000000 };
+enum { MOST_NODES = 32768, STORE_ATTEMPTS = 10, RETRY_NS = 100000000, MOST_OWNERLESS = 1024 };
 
 struct stored_file {
     struct unwind_file_key key;
@@ -144,7 +144,7 @@ static void drop_file(struct kernel_tables *tables, guint index)
             if (tables->shared->remembered[i] >> UNWIND_REMEMBERED_TABLE == stored->file.table)
                 __atomic_store_n(&tables->shared->remembered[i], 0, __ATOMIC_RELAXED);
     }
-    g_array_remove_index_fast(tables->files, index);
+    g_array_remove_index(tables->files, index);
 }
 
 void kernel_tables_drop(struct kernel_tables *tables, const char *owner)
@@ -156,10 +156,21 @@ void kernel_tables_drop(struct kernel_tables *tables, const char *owner)
             drop_file(tables, i);
 }
 
+/* Nothing tells when a file of generated code has gone. One that has not is asked for again. */
+static void drop_oldest_ownerless(struct kernel_tables *tables)
+{
+    guint kept = 0;
+    for (guint i = tables->files->len; i-- > 0;)
+        if (!file_at(tables, i)->owner && ++kept >= MOST_OWNERLESS)
+            drop_file(tables, i);
+}
+
 void kernel_tables_add(struct kernel_tables *tables, const struct unwind_file_key *key,
                        const struct unwind_table *table, const char *owner)
 {
     kernel_tables_drop(tables, NULL);
+    if (!owner)
+        drop_oldest_ownerless(tables);
     if (tables->files->len == KERNEL_TABLES_MOST_FILES) {
         tables->has_overflowed = true;
         tables->shared->is_full = true;

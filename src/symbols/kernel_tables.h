@@ -11,7 +11,7 @@ struct kernel_tables {
     struct unwind_shared *shared;
     int files_fd, nodes_fd;
     struct rule_pool pool;
-    GArray *files; /* that the maps hold */
+    GArray *files; /* that the maps hold, oldest first */
     uint16_t last_id;
     bool has_overflowed;
 };

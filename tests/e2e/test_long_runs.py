@@ -2,7 +2,7 @@
 
 import shutil
 
-from test_ustack import PRINT, START, count_matching, read_stacks, unwinding
+from test_ustack import PRINT, START, count_matching, read_stacks, trace_stacks, unwinding
 
 # Run by cpctrace, so $PPID is its process.
 STEPS = """
@@ -23,3 +23,11 @@ def test_deleted_programs_are_let_go_and_others_are_learnt_again(host):
                             {{ @[ustack()] = count(); @leaves[ufunc(ucaller)] = count(); }}
                             END {{ trunc(@leaves); }} {PRINT}""", "-q", "-c", "sh steps").check()
     assert count_matching(read_stacks(result), f"getppid leaf .*by_qsort {START}") == 70
+
+
+def test_files_of_generated_code_do_not_use_up_the_tables(host):
+    shutil.copy(unwinding(host), host.scratch / "fresh")
+    command = f"sh -c '{unwinding(host)} jit_files 9000; ./fresh qsort 10; true'"
+    stacks = trace_stacks(host, command, who="ppid == $target")
+    assert count_matching(stacks, f"getppid leaf .*by_qsort {START}") == 10
+    assert count_matching(stacks, rf"getppid leaf \? by_jit_files {START}") > 8192

@@ -126,6 +126,21 @@ NAMED static void by_jit(void)
     STAY();
 }
 
+/* As a JIT compiler does that never has memory both writable and executable. */
+NAMED static void by_jit_files(void)
+{
+    for (unsigned long files = calls; files--; usleep(100)) {
+        calls = 1;
+        int fd = (int)syscall(SYS_memfd_create, "code", 0);
+        if (write(fd, framed, sizeof framed) < 0)
+            exit(1);
+        void *page = mmap(NULL, sizeof framed, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
+        __asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+        ((void (*)(void (*)(void)))page)(leaf);
+        close(fd);
+    }
+}
+
 NAMED static void by_frameless_jit(void)
 {
     run_generated(frameless, sizeof frameless);
@@ -179,6 +194,7 @@ int main(int argc, char **argv)
         {"odd_frames", by_odd_frames},
         {"recursion", by_recursion},
         {"jit", by_jit},
+        {"jit_files", by_jit_files},
         {"return_probes", by_return_probes},
         {"frameless_jit", by_frameless_jit},
     };
