@@ -56,7 +56,7 @@ struct command_line {
 static bool add_script(struct session_request *request, bool is_file,
                        enum description_part last_part)
 {
-    struct script script = {optarg, is_file, last_part};
+    struct script script = {.text = optarg, .is_file = is_file, .last_part = last_part};
     g_array_append_val(request->scripts, script);
     return true;
 }
@@ -144,7 +144,7 @@ static bool parse_options(struct command_line *line, int argc, char **argv, GErr
     if (request->scripts->len > 0 || line->text_to_show)
         return true;
     if (request->goal == SESSION_LIST) {
-        g_array_append_vals(request->scripts, &(struct script){":::", false, PART_NAME}, 1);
+        g_array_append_vals(request->scripts, &(struct script){":::", .last_part = PART_NAME}, 1);
         return true;
     }
     const char *word = request->macro_arguments->len ? request->macro_arguments->pdata[0] : NULL;

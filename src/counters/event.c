@@ -264,14 +264,17 @@ static bool fail_unknown(const struct event *event, GError **error)
     FOR_EACH(char, name, names)
         if (!name_equal(name, folded))
             suggestion_consider(&suggestion, name);
-    if (suggestion.best)
-        return fail(error, "unknown event '%s'; did you mean '%s'?", event->name, suggestion.best);
     const char *absence = has_pmu ? vendor_absence() : "it has no hardware counters";
     g_autofree char *aside =
         absence ? g_strdup_printf(" (vendors' names do not work on this machine: %s)", absence)
                 : g_strdup("");
-    return fail(error, "unknown event '%s'%s; `cpctrace events` lists the events", event->name,
-                aside);
+    if (suggestion.best)
+        fail(error, "unknown event '%s'; did you mean '%s'?", event->name, suggestion.best);
+    else
+        fail(error, "unknown event '%s'%s; `cpctrace events` lists the events", event->name, aside);
+    if (error)
+        (*error)->code = EVENT_UNKNOWN;
+    return false;
 }
 
 /* Solaris's names for attributes, where Linux has others. */

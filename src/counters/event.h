@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -36,6 +37,9 @@ enum event_field {
     EVENT_FIELD_LATENCY = 4,
     EVENT_FIELD_SOURCE = 8,
 };
+
+/* The code of the error for a name that means nothing here. */
+enum { EVENT_UNKNOWN = ENOTNAM };
 
 /* `mask` is NULL, a unit mask such as "0x10", or attributes such as "umask_0x7-cmask_0x1". */
 struct event *event_resolve(const char *name, const char *mask, GError **error);

@@ -151,7 +151,8 @@ bool probing_run(struct probing *probing, struct target *target, GError **error)
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autoptr(GArray) scripts = g_array_new(false, false, sizeof(struct script));
     g_autoptr(GPtrArray) no_arguments = g_ptr_array_new();
-    g_array_append_vals(scripts, &(struct script){probing->script->str, false, PART_NAME}, 1);
+    struct script script = {probing->script->str, .last_part = PART_NAME, .is_generated = true};
+    g_array_append_val(scripts, script);
     struct session_request request = {
         .scripts = scripts, .macro_arguments = no_arguments, .target = target, .output_path = path};
     options_init(&request.options);
@@ -160,13 +161,6 @@ bool probing_run(struct probing *probing, struct target *target, GError **error)
     bool has_run = session_run(&request, &status, error) &&
                    ((probing->output = os_read_text("%s", path)) ||
                     fail_errno(error, errno, "cannot read the probes' results"));
-    /* The script is not the user's, so the place in it is of no use. */
-    if (!has_run && g_str_has_prefix((*error)->message, "command line:")) {
-        char *message = (*error)->message, *rest = strstr(message, ": ");
-        message[strcspn(message, "\n")] = '\0';
-        if (rest)
-            memmove(message, rest + 2, strlen(rest + 2) + 1);
-    }
     options_clear(&request.options);
     close(fd);
     return has_run;

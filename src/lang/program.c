@@ -36,15 +36,18 @@ bool program_fail(struct program *program, struct location at, const char *tag, 
         at = program->use;
     g_autofree char *where = location_describe(at);
     g_autoptr(GString) message = g_string_new(NULL);
-    g_string_append_printf(message, "%s: ", where);
+    if (!at.source->is_generated)
+        g_string_append_printf(message, "%s: ", where);
     if (program->options->errtags)
         g_string_append_printf(message, "[%s] ", tag);
     va_list args;
     va_start(args, format);
     g_string_append_vprintf(message, format, args);
     va_end(args);
-    g_string_append_c(message, '\n');
-    location_quote(at, message);
+    if (!at.source->is_generated) {
+        g_string_append_c(message, '\n');
+        location_quote(at, message);
+    }
     program->error_tag = tag;
     return fail(&program->error, "%s", message->str);
 }

@@ -12,7 +12,8 @@ struct source {
     const char *name;
     const char *text;
     uint32_t length;
-    bool is_library; /* part of cpctrace: messages point at the use instead */
+    bool is_library;   /* part of cpctrace: messages point at the use instead */
+    bool is_generated; /* by cpctrace: nobody can see the places that messages would give */
 };
 
 struct location {

@@ -97,7 +97,7 @@ static void open_source(struct source *source)
             note_absence(source, NULL);
             return;
         }
-        if (!g_str_has_prefix(error->message, "unknown event"))
+        if (error->code != EVENT_UNKNOWN)
             note_absence(source, error->message);
     }
 }

@@ -58,9 +58,11 @@ static bool parse_script(struct session *session, const struct script *script, G
 {
     struct arena *arena = session->arena;
     GPtrArray *flags = session->request->preprocessor_flags;
-    const struct source *source = script->is_file ? source_read(arena, script->text, error)
-                                                  : source_new(arena, "command line", script->text,
-                                                               strlen(script->text), error);
+    struct source *source = script->is_file ? source_read(arena, script->text, error)
+                                            : source_new(arena, "command line", script->text,
+                                                         strlen(script->text), error);
+    if (source)
+        source->is_generated = script->is_generated;
     if (source && flags)
         source = preprocess(arena, source, flags, error);
     return source && program_parse(session->program, source, script->last_part, error);

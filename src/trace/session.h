@@ -12,6 +12,7 @@ struct script {
     const char *text; /* or a file's path */
     bool is_file;
     enum description_part last_part;
+    bool is_generated;
 };
 
 enum session_goal { SESSION_RUN, SESSION_COMPILE, SESSION_LIST };
