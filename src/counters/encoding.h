@@ -43,5 +43,5 @@ char *event_identity(const char *name);
 /* The kind of an event that is not generic, from the words in its folded name. */
 enum event_kind event_guess_kind(const char *name);
 
-/* Every name that might resolve here, unsorted and perhaps repeated. Loads libpfm4. */
+/* Every name that might be counted here, unsorted and perhaps repeated. May load libpfm4. */
 GPtrArray *event_candidate_names(void);

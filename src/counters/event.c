@@ -229,11 +229,17 @@ static bool look_up(struct event *event, const char *name, bool has_mask, GError
     return event->encodings->len || add_from_vendor(event, only, name, has_mask, error);
 }
 
+/* These need a core PMU, and loading libpfm4 takes milliseconds. */
+static void add_names_for_cores(GPtrArray *names)
+{
+    papi_add_names(names);
+    vendor_add_names(names);
+}
+
 GPtrArray *event_candidate_names(void)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     generic_add_names(names);
-    papi_add_names(names);
     g_autoptr(GPtrArray) pmus = pmu_list();
     FOR_EACH(struct pmu, pmu, pmus) {
         g_autoptr(GPtrArray) listed = pmu_event_names(pmu);
@@ -244,7 +250,8 @@ GPtrArray *event_candidate_names(void)
         if (g_str_has_prefix(pmu->name, "ibs_"))
             g_ptr_array_add(names, g_strdup(pmu->name));
     }
-    vendor_add_names(names);
+    if (pmu_core_count(pmus))
+        add_names_for_cores(names);
     return names;
 }
 
@@ -260,6 +267,8 @@ static bool fail_unknown(const struct event *event, GError **error)
                        : perf_fail_no_pmu(event, error);
 
     g_autoptr(GPtrArray) names = event_candidate_names();
+    if (!has_pmu)
+        add_names_for_cores(names);
     struct suggestion suggestion = {.word = folded};
     FOR_EACH(char, name, names)
         if (!name_equal(name, folded))

@@ -6,8 +6,13 @@
 
 #define DEVICES "/sys/bus/event_source/devices"
 
+static _Thread_local GPtrArray *kept_list;
+static _Thread_local enum cpu_vendor kept_vendor;
+
 enum cpu_vendor pmu_cpu_vendor(void)
 {
+    if (kept_list)
+        return kept_vendor;
     /* Far quicker to read than /proc/cpuinfo. */
     g_autofree char *alias = os_read_text("/sys/devices/system/cpu/modalias");
     if (!alias)
@@ -51,8 +56,6 @@ static struct pmu *pmu_load(const char *name)
     return pmu;
 }
 
-static _Thread_local GPtrArray *kept_list;
-
 GPtrArray *pmu_list(void)
 {
     if (kept_list)
@@ -70,7 +73,10 @@ GPtrArray *pmu_list(void)
 void pmu_keep_list(bool is_on)
 {
     g_clear_pointer(&kept_list, g_ptr_array_unref);
-    kept_list = is_on ? pmu_list() : NULL;
+    if (is_on) {
+        kept_vendor = pmu_cpu_vendor();
+        kept_list = pmu_list();
+    }
 }
 
 unsigned pmu_core_count(const GPtrArray *pmus)

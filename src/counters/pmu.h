@@ -22,7 +22,7 @@ enum cpu_vendor pmu_cpu_vendor(void);
 /* An array of struct pmu, by name. Unref it. */
 GPtrArray *pmu_list(void);
 
-/* While it is on, this thread's pmu_list() reads sysfs only once. */
+/* While it is on, this thread's pmu_list() and pmu_cpu_vendor() read sysfs only once. */
 void pmu_keep_list(bool is_on);
 
 unsigned pmu_core_count(const GPtrArray *pmus);

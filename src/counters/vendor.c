@@ -145,7 +145,10 @@ static bool encode_on_core(const pfm_pmu_info_t *core, const char *name, bool an
 /* libpfm4 would also take modifiers and lists, and some of those never reach the encoding. */
 static bool is_plain_name(const char *name)
 {
-    return g_regex_match_simple("^\\w+(\\.(?![ukh](\\.|$))\\w+)*$", name, 0, 0);
+    static GRegex *plain;
+    if (!plain)
+        plain = g_regex_new("^\\w+(\\.(?![ukh](\\.|$))\\w+)*$", 0, 0, NULL);
+    return g_regex_match(plain, name, 0, NULL);
 }
 
 bool vendor_encode(const char *name, bool any_mask, GArray *encodings, GError **error)
