@@ -2,15 +2,14 @@
 
 #include <string.h>
 
+#include "funcs/foreign_jumps.h"
 #include "funcs/hazards.h"
 #include "symbols/dynamic_linker.h"
-#include "symbols/elf_file.h"
 #include "symbols/search.h"
 
 enum { FUNCTION_ALIGNMENT = 16 };
 
 static const char too_short[] = "it is too short";
-static const char jumped_into[] = "there is a jump into its first bytes";
 
 /* What the agent must see, measured or not. Any entry ends the calls that have been left. */
 static const struct {
@@ -67,7 +66,7 @@ static const char *displace(const struct code_reader *code, uint64_t size, struc
                 return "a call returns into its first bytes";
             if (!is_padding(site->bytes + offset) ||
                 site->address % FUNCTION_ALIGNMENT + PATCH_SIZE > FUNCTION_ALIGNMENT)
-                return is_inside ? jumped_into : too_short;
+                return is_inside ? JUMPED_INTO : too_short;
             continue;
         }
         const char *obstacle = stub_obstacle(&instruction, site->bytes + offset);
@@ -79,23 +78,28 @@ static const char *displace(const struct code_reader *code, uint64_t size, struc
     return NULL;
 }
 
-static bool is_under_patch(uint64_t entry, uint64_t address)
-{
-    return address - entry - 1 < PATCH_SIZE - 1;
-}
-
 /* A switch's table holds addresses, or distances from itself. It ends where they stop making sense.
  */
 static bool table_leads_under_patch(const struct code_reader *code, uint64_t table,
                                     bool is_relative, struct code_range range)
 {
     size_t width = is_relative ? sizeof(int32_t) : sizeof(uint64_t);
-    for (uint64_t at = table, value = 0; code_reader_read(code, at, &value, width); at += width) {
-        uint64_t target = is_relative ? table + (int32_t)value : value;
-        if (target - range.start >= range.size)
-            break;
-        if (is_under_patch(range.start, target))
-            return true;
+    uint8_t block[1024];
+    /* The blocks shrink at the segment's end. */
+    for (uint64_t at = table, size = sizeof block; size >= width;) {
+        if (!code_reader_read(code, at, block, size)) {
+            size /= 2;
+            continue;
+        }
+        for (const uint8_t *entry = block; entry < block + size; entry += width, at += width) {
+            uint64_t value = 0;
+            memcpy(&value, entry, width);
+            uint64_t target = is_relative ? table + (int32_t)value : value;
+            if (target - range.start >= range.size)
+                return false;
+            if (is_under_patch(range.start, target))
+                return true;
+        }
     }
     return false;
 }
@@ -114,13 +118,15 @@ static bool jumps_to_own_start(const struct code_reader *code, const struct flow
         has_switch |= instruction->kind == INSTRUCTION_INDIRECT_JUMP ||
                       instruction->kind == INSTRUCTION_TABLE_JUMP;
     }
+    g_autoptr(GHashTable) tables = has_switch ? g_hash_table_new(NULL, NULL) : NULL;
     for (guint i = 0; has_switch && PATCH_SPANS_INSTRUCTIONS && i < flow->steps->len; i++) {
         const struct instruction *instruction = &flow_step(flow, i)->instruction;
         uint64_t table = instruction->kind == INSTRUCTION_TAKES_ADDRESS
                              ? instruction->target
                              : (uint64_t)instruction->computed_target.displacement;
-        if (table && (table_leads_under_patch(code, table, true, range) ||
-                      table_leads_under_patch(code, table, false, range)))
+        if (table && g_hash_table_add(tables, GSIZE_TO_POINTER(table)) &&
+            (table_leads_under_patch(code, table, true, range) ||
+             table_leads_under_patch(code, table, false, range)))
             return true;
     }
     return false;
@@ -133,7 +139,7 @@ static const char *add_site(const struct planner *planner, const struct flow *fl
     *site = (struct site){.address = range.start, .function = function};
     const struct code_reader *code = planner->module->code;
     const char *obstacle =
-        jumps_to_own_start(code, flow, range) ? jumped_into : displace(code, range.size, site);
+        jumps_to_own_start(code, flow, range) ? JUMPED_INTO : displace(code, range.size, site);
     if (!obstacle)
         g_hash_table_insert(planner->sites, GSIZE_TO_POINTER(range.start), site);
     return obstacle;
@@ -200,50 +206,6 @@ static void plan_landmark(const struct planner *planner, const char *name, uint3
         g_ptr_array_add(planner->inventory->notices, UNHOOKED_LINKER ".");
 }
 
-static void refuse_if_under_patch(const struct planner *planner, uint64_t address)
-{
-    for (uint64_t entry = address - 1; is_under_patch(entry, address); entry--) {
-        struct site *site = g_hash_table_lookup(planner->sites, GSIZE_TO_POINTER(entry));
-        if (site && site->function)
-            site->function->unpatchable = jumped_into;
-    }
-}
-
-static void sweep(const struct planner *planner, struct instruction_stream stream, uint64_t end)
-{
-    struct instruction instruction;
-    while (stream.size && stream.address < end) {
-        if (!instruction_next(&stream, &instruction))
-            instruction_stream_skip(&stream, 1);
-        else if (instruction.kind == INSTRUCTION_JUMP ||
-                 (instruction.kind == INSTRUCTION_TAKES_ADDRESS && instruction.relative_at))
-            refuse_if_under_patch(planner, instruction.target);
-    }
-}
-
-/* Hand-written code jumps into its neighbours, and may have no symbol. So all code is decoded. */
-static void find_foreign_jumps(const struct planner *planner)
-{
-    struct code_reader *code = planner->module->code;
-    size_t count;
-    const struct symbol *symbols = binary_functions(code->binary, &count);
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_next_section(code->file.elf, section, &header));) {
-        Elf_Data *data = header.sh_flags & SHF_EXECINSTR ? elf_getdata(section, NULL) : NULL;
-        if (!data || !data->d_buf)
-            continue;
-        struct instruction_stream stream = {data->d_buf, data->d_size, .address = header.sh_addr,
-                                            .skims = true};
-        while (stream.size) {
-            size_t next = count_up_to(symbols, count, sizeof *symbols, stream.address);
-            uint64_t end = next < count ? symbols[next].address : UINT64_MAX;
-            refuse_if_under_patch(planner, stream.address);
-            sweep(planner, stream, end);
-            instruction_stream_skip(&stream, MIN(stream.size, end - stream.address));
-        }
-    }
-}
-
 static void plan_functions(struct planner *planner)
 {
     GPtrArray *functions = planner->module->functions;
@@ -261,7 +223,7 @@ static void plan_functions(struct planner *planner)
     }
     hazards_free(planner->hazards);
     if (PATCH_SPANS_INSTRUCTIONS && g_hash_table_size(planner->sites) > 0)
-        find_foreign_jumps(planner);
+        foreign_jumps_find(planner->module->code, planner->sites);
 }
 
 static int by_address(const void *left, const void *right)

@@ -15,6 +15,13 @@ enum { STUB_SIZE = 64, SITE_BYTES = 32 };
 #define UNHOOKED_LINKER \
     "Libraries that dlopen loads are not measured, as the dynamic linker's hook cannot be patched"
 
+#define JUMPED_INTO "there is a jump into its first bytes"
+
+static inline bool is_under_patch(uint64_t entry, uint64_t address)
+{
+    return address - entry - 1 < PATCH_SIZE - 1;
+}
+
 struct site {
     uint64_t address;
     struct candidate *function; /* NULL if it is patched only for the agent's own sake */

@@ -22,17 +22,13 @@ static uint8_t number_of(ZydisRegister name)
 }
 
 /* `code` is the low four bits of a conditional jump's opcode; an odd one is the opposite. */
-static uint64_t flags_that_branch(unsigned code)
+static uint32_t flags_that_branch(unsigned code)
 {
-    uint64_t mask = 0;
-    for (unsigned flags = 0; flags < 2 * X86_OVERFLOW; flags++) {
-        bool carry = flags & X86_CARRY, zero = flags & X86_ZERO, sign = flags & X86_SIGN;
-        bool overflow = flags & X86_OVERFLOW, parity = flags & X86_PARITY;
-        bool less = sign != overflow;
-        bool holds[] = {overflow, carry, zero, carry || zero, sign, parity, less, less || zero};
-        mask |= (uint64_t)(holds[code / 2] != code % 2) << flags;
-    }
-    return mask;
+    /* A bit for each set of gathered flags that has the flag. */
+    const uint32_t carry = 0xaaaaaaaa, parity = 0xcccccccc, zero = 0xf0f0f0f0, sign = 0xff00ff00;
+    const uint32_t overflow = 0xffff0000, less = sign ^ overflow;
+    const uint32_t holds[] = {overflow, carry, zero, carry | zero, sign, parity, less, less | zero};
+    return code % 2 ? ~holds[code / 2] : holds[code / 2];
 }
 
 static void describe_condition(const ZydisDecodedInstruction *is, struct instruction *instruction)

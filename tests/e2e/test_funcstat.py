@@ -198,6 +198,17 @@ def test_first_instructions_of_every_kind(machine):
         assert reason in table[name]["note"]
 
 
+def test_every_way_into_a_function_s_first_bytes_is_found(host):
+    if host.arch != "x86_64":
+        pytest.skip("only on x86-64 does a patch cover several instructions")
+    program = host.workload("odd_entries", "-Wl,--section-start=far=0x400000")
+    table = funcstat(host, [program], *FAULTS, "--no-probes")
+    for way in ("short_branch", "loop", "long_jump", "long_branch", "transaction", "address",
+                "table"):
+        assert "a jump into its first bytes" in table[f"by_{way}"]["note"]
+    assert table["in_constant"]["method"] == "patch"
+
+
 def test_probes_read_hardware_counters_in_a_second_segment(guest):
     program = guest.workload("odd_entries", "-Wl,--section-start=far=0x400000")
     table = funcstat(guest, [program], "-f", "loops", "-e", "instructions")

@@ -81,7 +81,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree char *text = g_strndup((const char *)data, size);
     sees_all_types = text && strstr(text, "/* all types */");
     g_autoptr(GArray) scripts = g_array_new(false, false, sizeof(struct script));
-    g_array_append_vals(scripts, &(struct script){file_holding(data, size), true, PART_NAME}, 1);
+    struct script script = {file_holding(data, size), .is_file = true, .last_part = PART_NAME};
+    g_array_append_val(scripts, script);
     g_autoptr(GPtrArray) arguments = g_ptr_array_new();
     g_ptr_array_add(arguments, "-12");
     g_ptr_array_add(arguments, "word");

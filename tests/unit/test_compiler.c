@@ -33,7 +33,7 @@ static bool run(const char *text, enum session_goal goal, const char *output, GE
 {
     g_autoptr(GArray) scripts = g_array_new(false, false, sizeof(struct script));
     g_autoptr(GPtrArray) arguments = g_ptr_array_new();
-    g_array_append_vals(scripts, &(struct script){text, false, PART_NAME}, 1);
+    g_array_append_vals(scripts, &(struct script){text, .last_part = PART_NAME}, 1);
     struct session_request request = {goal, scripts, arguments, .output_path = output};
     options_init(&request.options);
     int status;

@@ -199,7 +199,7 @@ static void code_without_a_table_has_its_caller_at_entry(void **state)
         assert_int_equal(unwind_table_find(table, offset + 4)->kind, UNWIND_FRAME_POINTER);
         seen++;
     }
-    assert_int_equal(seen, 8);
+    assert_int_equal(seen, 9);
     binary_unref(binary);
 }
 

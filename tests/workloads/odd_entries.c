@@ -27,6 +27,22 @@ FUNCTION(enters_late, "add $100, %rdi; nop; jmp .Llate");
 FUNCTION(cramped, "mov %edi, %eax; ret");
 FUNCTION(neighbour, "lea 1000(%rdi), %rax; ret; .p2align 4");
 FUNCTION(padded, "mov %edi, %eax; ret");
+__asm__(".p2align 4");
+
+/* None of these is called. Code without a symbol follows each, and refers to its third byte. */
+#define REFERRED_TO(name, code)                            \
+    FUNCTION(name, "inc %edi; 1: lea 7(%rdi), %rax; ret"); \
+    __asm__(code)
+
+REFERRED_TO(by_short_branch, "jne 1b");
+REFERRED_TO(by_loop, "loop 1b");
+REFERRED_TO(by_long_jump, ".fill 300, 1, 0x90; jmp 1b");
+REFERRED_TO(by_long_branch, ".fill 300, 1, 0x90; js 1b");
+REFERRED_TO(by_transaction, "xbegin 1b");
+REFERRED_TO(by_address, "lea 1b(%rip), %r11");
+REFERRED_TO(in_constant, ".byte 0x48, 0xb8, 0xe9; .long 1b - . - 4; .byte 0xeb, 1b - . - 1, 0");
+FUNCTION(by_table, "inc %edi; 1: lea 3f(%rip), %rax; 2: jmp *%rax; .pushsection .rodata;"
+                   "3: .rept 300; .long 2b - 3b; .endr; .long 1b - 3b; .popsection");
 #else
 FUNCTION(loads, "adrp x1, datum; ldr x0, [x1, :lo12:datum]; ret");
 FUNCTION(branches, "tbz x0, 0, 1f; mov x0, 1; ret; 1: mov x0, 2; ret");
