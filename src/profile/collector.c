@@ -111,7 +111,8 @@ static bool start(struct collector *self, GError **error)
 
 static char *describe_progress(struct collector *self, uint64_t elapsed)
 {
-    return g_strdup_printf("%lu samples in %.1f s, %lu KiB", recorder_sample_count(self->recorder),
+    uint64_t count = recorder_sample_count(self->recorder);
+    return g_strdup_printf("%lu sample%s in %.1f s, %lu KiB", count, count == 1 ? "" : "s",
                            (double)elapsed / 1e9, (store_size(self->store) + 1023) / 1024);
 }
 
