@@ -19,16 +19,28 @@ ASK = f"""{REPORT} -t 0.4 -p $pid
 """
 
 
+def report_on_job(guest, job, *options):
+    """The job's end is the report's. What it has started runs on."""
+    (guest.scratch / "job").write_text(job)
+    guest.shell(f"{REPORT} {' '.join(options)} sh job").check()
+    return read_report(guest)
+
+
+def until_scanned(*variables):
+    """The kernel takes its own time. Starting takes a fault for each page, and a few more."""
+    return "sleep 1.5\n" + "".join(
+        f"until [ $(cut -d' ' -f10 /proc/${variable}/stat) -gt {2 * PAGES + 500} ]\n"
+        "do sleep 0.1; done\n" for variable in variables)
+
+
 def test_local_remote_and_shared_are_told_apart(numa_guest):
     numa_guest.configure(EAGER_SCANS)
     program = numa_guest.workload("numa_user")
-    numa_guest.shell(f"""cat >all <<'EOF'
-        {program} 12 0 0 watched local & {program} 12 1 0 watched remote &
-        {program} 12 0 01 watched shared & wait\nEOF
-        {REPORT} --sort=away -t 1.5 sh all""").check()
-    report = read_report(numa_guest)
-    local, remote, shared = (row(report["processes"], name=name)
-                             for name in ("local", "remote", "shared"))
+    places = {"local": (0, "0"), "remote": (1, "0"), "shared": (0, "01")}
+    job = "".join(start(program, name, 12, *place, "watched", name)
+                  for name, place in places.items())
+    report = report_on_job(numa_guest, job + until_scanned(*places), "--sort=away")
+    local, remote, shared = (row(report["processes"], name=name) for name in places)
     assert [each["advice"] for each in (local, remote, shared)] == [None, "away", "shared"]
     assert {each["name"] for each in report["advice"]} == {"remote", "shared"}
     assert local["away_percent"] < 2 and remote["away_percent"] > 98
@@ -39,7 +51,7 @@ def test_local_remote_and_shared_are_told_apart(numa_guest):
     # Every page takes one fault in each scan, and a few others do too.
     assert local["local_fault_pages"] >= PAGES > 100 > local["remote_fault_pages"]
     assert remote["remote_fault_pages"] >= PAGES > 100 > remote["local_fault_pages"]
-    assert min(shared["remote_fault_pages"], shared["local_fault_pages"]) > 100
+    assert min(shared["remote_fault_pages"], shared["local_fault_pages"]) > PAGES / 4
     assert remote["rma"] is None and "not access counts" in report["notes"][0]
 
     area = next(each for each in report["areas"] if each["pid"] == remote["pid"])
@@ -61,19 +73,17 @@ def test_local_remote_and_shared_are_told_apart(numa_guest):
 
 def test_pages_that_the_kernel_moves_were_remote(numa_guest):
     numa_guest.configure(EAGER_SCANS)
-    numa_guest.shell(f"{REPORT} -t 1.5 {numa_guest.workload('numa_user')} 12 1 0 none").check()
-    report = read_report(numa_guest)
+    started = start(numa_guest.workload("numa_user"), "pid", 12, 1, 0, "none")
+    report = report_on_job(numa_guest, started + until_scanned("pid"))
     process = row(report["processes"], name="numa_user")
     assert process["remote_fault_pages"] >= PAGES and process["advice"] is None
     assert row(report["fault_matrix"], cpu_node=0, memory_node=1)["percent"] > 10
 
 
 def test_a_report_has_the_pages_where_they_are_at_its_end(numa_guest):
-    (numa_guest.scratch / "job").write_text(
-        start(numa_guest.workload("numa_user"), "pid", 64, 1, 0, "bind") +
-        "sleep 1.5; migratepages $pid 1 0")
-    numa_guest.shell(f"{REPORT} sh job").check()
-    process = row(read_report(numa_guest)["processes"], name="numa_user")
+    started = start(numa_guest.workload("numa_user"), "pid", 64, 1, 0, "bind")
+    report = report_on_job(numa_guest, started + "sleep 1.5; migratepages $pid 1 0")
+    process = row(report["processes"], name="numa_user")
     assert (process["memory_on"], process["advice"], process["pages_outdated"]) == ("0", None, 0)
 
 

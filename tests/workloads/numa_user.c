@@ -1,10 +1,12 @@
 /*
- * Touches MIB mebibytes first on the CPU HOME, prints "ready", and then reads them for ever from a
- * thread on each CPU in CPUS, such as 0 or 01. The threads rest for nine tenths of the time, since
- * an emulated CPU is slow.
+ * Puts MIB mebibytes on the node HOME, prints "ready", and then reads them for ever from a thread
+ * on each CPU in CPUS, such as 0 or 01. Each thread has its own part, or the first to run after a
+ * scan would take all hint faults. They rest for nine tenths of the time, since an emulated CPU is
+ * slow.
  *
- * POLICY is `none`; `bind`, to HOME's node, which takes no hint faults; or `watched`, which binds
- * the pages and yet lets the kernel sample them. In the guest, a CPU's number is its node's.
+ * POLICY is `none`, for a first touch there; `bind`, which takes no hint faults; or `watched`,
+ * which binds the pages and yet lets the kernel sample them. In the guest, a CPU's number is its
+ * node's.
  */
 #include <linux/mempolicy.h>
 #include <pthread.h>
@@ -24,6 +26,7 @@ enum { PAGE = 4096, BURST_NS = 5000000, REST_US = 45000 };
 
 static volatile char *memory;
 static unsigned long size;
+static const char *cpus;
 
 static void move_to(unsigned long cpu)
 {
@@ -50,9 +53,10 @@ NAMED static void read_pages(const volatile char *pages, unsigned long bytes)
 NAMED static void *scan(void *cpu)
 {
     move_to(*(const char *)cpu - '0');
+    unsigned long part = size / strlen(cpus);
     for (;;) {
         for (long began = cpu_time(); cpu_time() - began < BURST_NS;)
-            read_pages(memory, size); /* the call */
+            read_pages(memory + ((const char *)cpu - cpus) * part, part); /* the call */
         usleep(REST_US);
     }
     return NULL;
@@ -73,8 +77,10 @@ int main(int argc, char **argv)
     if (argc > 5)
         prctl(PR_SET_NAME, argv[5]);
     size = parse_count(argv[1], SYNOPSIS) << 20;
-    move_to(parse_count(argv[2], SYNOPSIS));
-    bind_to(parse_count(argv[2], SYNOPSIS), argv[4]);
+    cpus = argv[3];
+    unsigned long home = parse_count(argv[2], SYNOPSIS), first_cpu = *cpus - '0';
+    move_to(strcmp(argv[4], "none") == 0 ? home : first_cpu);
+    bind_to(home, argv[4]);
     /* Guard pages keep the area from merging with its neighbours. */
     char *reserved = mmap(NULL, size + 2UL * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memory = reserved + PAGE;
@@ -84,7 +90,7 @@ int main(int argc, char **argv)
     for (unsigned long at = 0; at < size; at += PAGE)
         memory[at] = 1;
 
-    move_to(*argv[3] - '0');
+    move_to(first_cpu);
     for (char *cpu = argv[3]; *cpu; cpu++) {
         pthread_t thread;
         pthread_create(&thread, NULL, scan, cpu);
