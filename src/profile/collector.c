@@ -29,6 +29,7 @@ struct collector {
     struct store *store;
     struct spaces *spaces;
     struct capture *capture;
+    struct naming *naming; /* until the recorder takes it over */
     struct recorder *recorder;
     struct pollfd watched[WATCH_COUNT];
     bool shows_progress;
@@ -84,6 +85,8 @@ static bool start_capture(struct collector *self, GError **error)
     self->spaces = spaces_watch_some(threads, plan_wants_data(&self->plan), error);
     if (!self->spaces)
         return false;
+    /* Early, so that it works while the capture's programs are verified. */
+    self->naming = naming_start(self->store, spaces_own_libc(self->spaces));
     self->capture = self->is_privileged ? kernel_capture_new() : copy_capture_new();
     struct capture_request request = {&self->plan, self->spaces, processes, threads};
     return self->capture->start(self->capture, &request, error);
@@ -102,8 +105,8 @@ static bool start(struct collector *self, GError **error)
     self->watched[WATCH_SAMPLES].fd = self->capture->samples_fd;
     self->watched[WATCH_FAILURE].fd = self->capture->failure_fd;
     self->watched[WATCH_TARGET].fd = self->target ? target_fd(self->target) : -1;
-    self->recorder =
-        recorder_new(self->store, self->spaces, &self->plan, self->subject, self->capture->method);
+    self->recorder = recorder_new(self->store, self->spaces, g_steal_pointer(&self->naming),
+                                  &self->plan, self->subject, self->capture->method);
     /* To come before the threads whose samples pile up. Where that is refused, more may be lost. */
     setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
     return self->target ? target_release(self->target, error) : os_check_trials(error);
@@ -182,6 +185,8 @@ bool collector_run(const struct collect_request *request, GError **error)
     bool succeeded = has_started && record(&self, error);
 
     g_clear_pointer(&self.recorder, recorder_free);
+    if (self.naming)
+        g_free(naming_finish(self.naming));
     if (self.capture)
         self.capture->free(self.capture);
     spaces_free(self.spaces);

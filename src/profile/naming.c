@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "symbols/binary.h"
 #include "symbols/kernel.h"
+#include "symbols/lines.h"
 
 enum { MODEST_NICE = 10 };
 
@@ -15,6 +17,7 @@ struct naming {
     pid_t tid;
     GAsyncQueue *batches; /* the naming itself stands for the end */
     GString *records;
+    struct binary *likely;
     struct describer *describer;
     struct kernel_symbols *kernel;
     GError *kernel_trouble;
@@ -64,15 +67,20 @@ static void *run(void *data)
         setpriority(PRIO_PROCESS, gettid(), MODEST_NICE);
         g_atomic_int_set(&naming->tid, gettid());
     }
+    if (naming->likely) {
+        binary_function_at(naming->likely, 0);
+        binary_line(naming->likely, 0, &(struct source_line){0});
+    }
     name_batches(naming);
     return NULL;
 }
 
-struct naming *naming_start(struct store *store)
+struct naming *naming_start(struct store *store, struct binary *likely)
 {
     struct naming *naming = g_new(struct naming, 1);
     *naming = (struct naming){
         .store = store,
+        .likely = likely,
         .batches = g_async_queue_new(),
         .records = g_string_new(NULL),
         .kernel = kernel_symbols_new(),
@@ -102,6 +110,7 @@ char *naming_finish(struct naming *naming)
     char *trouble = naming->kernel_trouble ? g_strdup(naming->kernel_trouble->message) : NULL;
     g_clear_error(&naming->kernel_trouble);
     kernel_symbols_free(naming->kernel);
+    binary_unref(naming->likely);
     describer_free(naming->describer);
     g_string_free(naming->records, true);
     g_async_queue_unref(naming->batches);

@@ -26,7 +26,8 @@ struct unnamed {
 
 struct naming;
 
-struct naming *naming_start(struct store *store);
+/* Takes over `likely`, which may be NULL, and reads its names and lines without being asked. */
+struct naming *naming_start(struct store *store, struct binary *likely);
 
 /* Takes over an array of struct unnamed, whose own records must be in the store already. */
 void naming_add(struct naming *naming, GArray *batch);

@@ -4,7 +4,6 @@
 
 #include "bpf/profile_sample.h"
 #include "os/os.h"
-#include "profile/naming.h"
 #include "symbols/builds.h"
 #include "symbols/elf_file.h"
 #include "symbols/procfs.h"
@@ -118,14 +117,14 @@ static void write_header(struct recorder *recorder, const char *command, const c
     store_add_block(recorder->store, recorder->records);
 }
 
-struct recorder *recorder_new(struct store *store, struct spaces *spaces, const struct plan *plan,
-                              const char *command, const char *method)
+struct recorder *recorder_new(struct store *store, struct spaces *spaces, struct naming *naming,
+                              const struct plan *plan, const char *command, const char *method)
 {
     struct recorder *recorder = g_new0(struct recorder, 1);
     recorder->store = store;
     recorder->spaces = spaces;
     recorder->plan = plan;
-    recorder->naming = naming_start(store);
+    recorder->naming = naming;
     recorder->began = time(NULL);
     recorder->records = g_string_new(NULL);
     recorder->modules = g_ptr_array_new_with_free_func(free_module);

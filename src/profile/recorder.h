@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "profile/naming.h"
 #include "profile/plan.h"
 #include "profile/store.h"
 #include "symbols/spaces.h"
@@ -20,9 +21,12 @@ struct sample {
 
 struct recorder;
 
-/* `command` and `method` say what is sampled, and how. Free it before the store and the spaces. */
-struct recorder *recorder_new(struct store *store, struct spaces *spaces, const struct plan *plan,
-                              const char *command, const char *method);
+/*
+ * Takes over `naming`. `command` and `method` say what is sampled, and how. Free it before the
+ * store and the spaces.
+ */
+struct recorder *recorder_new(struct store *store, struct spaces *spaces, struct naming *naming,
+                              const struct plan *plan, const char *command, const char *method);
 void recorder_free(struct recorder *recorder);
 
 void recorder_add(struct recorder *recorder, const struct sample *sample);

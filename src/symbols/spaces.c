@@ -1,6 +1,8 @@
 #include "symbols/spaces.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "os/os.h"
 #include "symbols/history.h"
@@ -299,6 +301,14 @@ bool spaces_locate(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t add
     const struct module *module = find_module(spaces, pid, time, address, offset);
     *binary = module && module->binary ? binary_ref(module->binary) : NULL;
     return module && !module->is_missing && !module->is_data;
+}
+
+struct binary *spaces_own_libc(struct spaces *spaces)
+{
+    struct binary *binary;
+    uint64_t offset;
+    spaces_locate(spaces, getpid(), os_now(), (uintptr_t)qsort, &binary, &offset);
+    return binary;
 }
 
 void spaces_announce(struct spaces *spaces, file_notice *notice, void *data)

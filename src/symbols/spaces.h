@@ -80,6 +80,9 @@ char *spaces_next_warning(struct spaces *spaces);
 bool spaces_locate(struct spaces *spaces, pid_t pid, uint64_t time, uint64_t address,
                    struct binary **binary, uint64_t *offset);
 
+/* A reference to cpctrace's C library, or NULL. Nearly every program's stacks lead through it. */
+struct binary *spaces_own_libc(struct spaces *spaces);
+
 /*
  * Has `notice` called, on any thread, when a file is first mapped from now on, and when a file is
  * forgotten because no process has it any more; NULL ends that. It must be quick, and not call

@@ -3,7 +3,6 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -200,8 +199,7 @@ struct unwinder *unwinder_start(struct loader *loader, struct spaces *spaces,
         return NULL;
     }
     spaces_announce(spaces, notice_binary, unwinder);
-    /* Nearly every stack leads through the C library. */
-    struct binary *libc = binary_at(unwinder, getpid(), (uintptr_t)qsort);
+    struct binary *libc = spaces_own_libc(spaces);
     if (libc)
         notice_binary(libc, true, unwinder);
     binary_unref(libc);
