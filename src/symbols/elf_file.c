@@ -94,13 +94,18 @@ Elf_Scn *elf_section_of_type(Elf *elf, unsigned type, GElf_Shdr *header)
     return NULL;
 }
 
-Elf_Data *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
+const char *elf_section_name(Elf *elf, const GElf_Shdr *header)
 {
     size_t names;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
+    const char *name =
+        elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, header->sh_name) : NULL;
+    return name ? name : "";
+}
+
+Elf_Data *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
+{
     for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, header));) {
-        if (g_strcmp0(elf_strptr(elf, names, header->sh_name), name) == 0) {
+        if (g_str_equal(elf_section_name(elf, header), name)) {
             if (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
                 return NULL;
             Elf_Data *data = elf_getdata(section, NULL);

@@ -28,6 +28,9 @@ struct build_id build_id_parse(const char *text);
 Elf_Scn *elf_next_section(Elf *elf, Elf_Scn *after, GElf_Shdr *header);
 Elf_Scn *elf_section_of_type(Elf *elf, unsigned type, GElf_Shdr *header);
 
+/* "" if it cannot be read. */
+const char *elf_section_name(Elf *elf, const GElf_Shdr *header);
+
 /* The contents of a section, uncompressed; NULL if it is absent, empty or damaged. */
 Elf_Data *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
 

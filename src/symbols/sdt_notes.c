@@ -39,21 +39,45 @@ static struct sdt_note *parse_note(struct arena *arena, const char *at, size_t s
     return note->arguments ? note : NULL;
 }
 
-/* A probe anywhere else, as a damaged note would have it, can crash the program. */
-static bool is_at_nop(const struct code_reader *reader, const struct sdt_note *note)
+static bool is_nop(const struct code_reader *reader, uint64_t address)
 {
     uint8_t bytes[4] = {0};
 #ifdef __x86_64__
-    bool is_nop = code_reader_read(reader, note->address, bytes, 2) &&
-                  (bytes[0] == 0x90 || (bytes[0] == 0x0f && bytes[1] == 0x1f));
+    return code_reader_read(reader, address, bytes, 2) &&
+           (bytes[0] == 0x90 || (bytes[0] == 0x0f && bytes[1] == 0x1f));
 #else
-    bool is_nop = code_reader_read(reader, note->address, bytes, 4) &&
-                  memcmp(bytes, "\x1f\x20\x03\xd5", 4) == 0;
+    return code_reader_read(reader, address, bytes, 4) && memcmp(bytes, "\x1f\x20\x03\xd5", 4) == 0;
 #endif
-    if (!is_nop)
-        diagnose_once("%s is damaged: its probe %s:%s is not at a nop, and is left out",
-                      binary_path(reader->binary), note->provider, note->name);
-    return is_nop;
+}
+
+/* Semaphores are in .probes by custom only, so this rules out just what is no variable. */
+static bool may_be_semaphore(Elf *elf, uint64_t address)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, &header));) {
+        bool holds_variables = header.sh_type == SHT_PROGBITS || header.sh_type == SHT_NOBITS;
+        if (!holds_variables || !(header.sh_flags & SHF_WRITE) || header.sh_flags & SHF_TLS ||
+            address - header.sh_addr >= header.sh_size)
+            continue;
+        const char *name = elf_section_name(elf, &header);
+        return address % sizeof(uint16_t) == 0 && !g_str_has_prefix(name, ".got") &&
+               !g_str_has_prefix(name, ".data.rel.ro");
+    }
+    return false;
+}
+
+/* The kernel writes at both addresses, so a wrong one can crash the program. */
+static bool is_sound(const struct code_reader *reader, const struct sdt_note *note)
+{
+    const char *fault = NULL;
+    if (!is_nop(reader, note->address))
+        fault = "is not at a nop";
+    else if (note->semaphore && !may_be_semaphore(reader->file.elf, note->semaphore))
+        fault = "has a semaphore that is no variable";
+    if (fault)
+        diagnose_once("%s is damaged: its probe %s:%s %s, and is left out",
+                      binary_path(reader->binary), note->provider, note->name, fault);
+    return !fault;
 }
 
 GPtrArray *sdt_notes_read(struct arena *arena, const struct code_reader *reader)
@@ -69,7 +93,7 @@ GPtrArray *sdt_notes_read(struct arena *arena, const struct code_reader *reader)
         struct sdt_note *note =
             parse_note(arena, (char *)data->d_buf + body, header.n_descsz, base);
         /* The linker leaves the notes of code that it discards, with an address of 0. */
-        if (note && header.n_type == NOTE_TYPE && note->address && is_at_nop(reader, note))
+        if (note && header.n_type == NOTE_TYPE && note->address && is_sound(reader, note))
             g_ptr_array_add(notes, note);
     }
     return notes;

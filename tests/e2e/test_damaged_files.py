@@ -121,6 +121,16 @@ def test_a_damaged_debug_file_is_named_as_the_cause(host, elf):
     assert "/app.debug is damaged" in use(host, "ustack").stderr
 
 
+@pytest.mark.parametrize("section", [".got", ".got.plt", ".init_array", ".dynamic", ".rodata"])
+def test_a_semaphore_that_is_no_variable_is_left_alone(host, elf, section):
+    # It comes just before the names.
+    elf.put(elf.index(b"shop\0many\0") - 8, "Q", elf.address(section))
+    (host.scratch / "app").write_bytes(elf)
+    result = use(host, "usdt")
+    assert "its probe shop:many has a semaphore that is no variable" in result.stderr
+    assert result.number("semaphore") == 1 and "many" not in result.stdout
+
+
 @pytest.mark.parametrize("name", ["pid", "funcstat"])
 def test_a_symbol_inside_an_instruction_is_left_alone(host, elf, name):
     if host.arch != "x86_64":
