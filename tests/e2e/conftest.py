@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import tempfile
 from pathlib import Path
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 from guest import cross
 from guest.common import BUILD, CHECKOUT, LabError, Unavailable, check_output, locked
@@ -17,6 +19,7 @@ from machines import Guest, Host
 
 MACHINES = ("host", *KERNELS)
 MACHINE_FIXTURES = ("machine", "pmu_machine", "guest", "numa_guest")
+MISSED_FAULTS = re.compile(r"page_faults\S*: \d+ of \d+ periods .* repaired")
 
 # A background job inherits an ignored SIGINT, and would pass that on to the commands under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -32,6 +35,25 @@ def pytest_collection_modifyitems(items):
     """Lets -m choose a machine."""
     for item in items:
         item.add_marker(machine_of(item))
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """Runs a test once more if it failed on the host after cpctrace reported missed faults.
+
+    Some hosts run no BPF program for some of their processes. Such a process's fault is credited
+    to the next firing, which may be the workload's, and then the test has no known answer.
+    """
+    if machine_of(item) != "host":
+        return None
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    if any(report.failed and MISSED_FAULTS.search(report.capstdout) for report in reports):
+        item.warn(pytest.PytestWarning("run again, since the kernel skipped a fault's firing"))
+        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
 
 
 @contextlib.contextmanager
