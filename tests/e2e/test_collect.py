@@ -42,7 +42,9 @@ def test_instructions_split_between_two_loops_and_reach_the_kernel(guest):
 
     collect(guest, "-h", "insts,100003", profiled(guest), "reads", 300, name="reads.er")
     stacks = report(guest, "--format=folded", name="reads.er").check().stdout
-    assert re.search(r";main;reads;(.*;)?read;.*;vfs_read;read_zero", stacks)
+    # The routine has no frame, so the kernel's walk leaves out its caller, read_zero.
+    clearing = re.findall(r";main;reads;read;.*;vfs_read;__arch_clear_user (\d+)", stacks)
+    assert sum(map(int, clearing)) > column(guest, "insts.incl", name="reads.er")["main"] / 2
 
 
 def test_a_user_samples_instructions(guest):
