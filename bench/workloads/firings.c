@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/sdt.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "../../tests/workloads/workload.h"
@@ -21,9 +20,7 @@ static int there[2], back[2];
 
 static unsigned long cpu_ns(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return now.tv_sec * 1000000000UL + now.tv_nsec;
+    return clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 NAMED static void call_getppid(void)

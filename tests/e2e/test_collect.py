@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import time
 from pathlib import Path
 
 import pytest
@@ -61,11 +62,14 @@ def test_a_user_samples_instructions(guest):
 
 
 def test_the_clock_and_faults_in_one_run(host):
-    collect(host, "-p", "hi", "-h", "page_faults,hi", profiled(host), "spin", 300)
+    program, began = profiled(host), time.monotonic_ns()
+    collect(host, "-p", "hi", "-h", "page_faults,hi", program, "spin", 300)
+    real_ns = time.monotonic_ns() - began
     total, first, *_ = rows(host)
     assert list(total) == ["name", "cpu_clock.excl", "cpu_clock.incl", FAULTS, "page_faults.incl"]
     assert (total["name"], first["name"]) == ("<Total>", "long_loop")
-    assert int(total["cpu_clock.excl"]) == pytest.approx(300e6, rel=0.35)
+    # The clock also runs while a hypervisor has the CPU.
+    assert 200e6 < int(total["cpu_clock.excl"]) < real_ns
 
 
 def test_kernel_frames_join_the_users(host):

@@ -16,6 +16,13 @@ def without_workaround(machine):
         machine.use_default_settings()
 
 
+def assert_is_cpu_time(machine, total, result, tolerance):
+    """A clock runs on while a hypervisor has the CPU, and CPU time does not."""
+    perhaps_stolen = 0 if machine.is_guest else result.number("real_ns") - result.number("loop_ns")
+    cpu_ns = result.number("cpu_ns")
+    assert (1 - tolerance) * cpu_ns <= total <= (1 + tolerance) * cpu_ns + perhaps_stolen
+
+
 def assert_clock_adds_up(machine, probe, beside=""):
     """Returns the result of a run in which the probe matched the target's CPU time within 3%."""
     without_workaround(machine)
@@ -24,9 +31,7 @@ def assert_clock_adds_up(machine, probe, beside=""):
     [total], result = total_events(machine, [probe],
                                    command if machine.is_guest else f"nice -n -20 {command}",
                                    "-x", "cpcstats", beside=beside)
-    # A clock runs on while a hypervisor has the CPU, and CPU time does not. That shows as repairs.
-    stolen = 0 if machine.is_guest else statistics(result, probe)["REPAIRED"] * count_of(probe)
-    assert 0.97 * result.number("cpu_ns") <= total <= 1.03 * result.number("cpu_ns") + stolen
+    assert_is_cpu_time(machine, total, result, 0.03)
     return result
 
 
@@ -57,7 +62,7 @@ def test_a_clock_fires_in_its_own_mode_with_that_modes_pc(machine):
                            "-q", "-c", f"{machine.workload('getppid_loop')} ms 300").check()
     assert result.stdout.count("user") == result.stdout.count("kernel") == 1
     total = result.number("user01") * 200003 + result.number("kernel10") * 199999
-    assert total == pytest.approx(result.number("cpu_ns"), rel=0.15)
+    assert_is_cpu_time(machine, total, result, 0.15)
 
 
 def test_fault_probes_agree_with_a_known_count(machine):

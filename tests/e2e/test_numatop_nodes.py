@@ -137,13 +137,13 @@ def test_it_leaves_the_settings_and_the_process_alone(numa_guest):
 def test_it_runs_beside_a_script_that_takes_all_counters(guest):
     guest.use_overflow_workaround()
     program = guest.workload("instruction_loop")
-    probes = ",".join(f"cpc:::instructions-user-{1000000 + n}" for n in range(6))
+    probes = ",".join(f"cpc:::instructions-user-{100000 + n}" for n in range(6))
     result = guest.shell(f"""
         {REPORT} {program} 150000000; mv report.json alone.json
         cpctrace -q -n '{probes} /execname == "instruction_loo"/ {{ @ = count(); }}
             END {{ printa("fired=%@d\\n", @); }}' -c '{REPORT} {program} 50000000'""").check()
     assert 0.9 < read_report(guest, "alone.json")["processes"][0]["cpi"] < 1.1
-    assert 6 * 49 <= result.number("fired") <= 6 * 51
+    assert result.number("fired") == pytest.approx(6 * 500, rel=0.02)
     crowded = read_report(guest)
     assert crowded["processes"][0]["cpi"] is None
     assert any("instructions was not counted" in note for note in crowded["notes"])

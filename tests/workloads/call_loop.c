@@ -1,6 +1,5 @@
 /* Each of THREADS threads calls a tiny function CALLS times. Prints the longest CPU time taken. */
 #include <pthread.h>
-#include <time.h>
 
 #include "workload.h"
 
@@ -16,11 +15,9 @@ NAMED static unsigned long tiny(unsigned long value)
 
 static void *loop(void *result)
 {
-    struct timespec time;
     for (unsigned long i = 0, value = 0; i < calls; i++)
         value = tiny(value);
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    *(long *)result = time.tv_sec * 1000000000 + time.tv_nsec;
+    *(long *)result = (long)clock_ns(CLOCK_THREAD_CPUTIME_ID);
     return NULL;
 }
 

@@ -1,7 +1,6 @@
 /* Calls getppid from call_getppid(), a number of times or for some CPU time. Prints the calls, the
- * CPU time of the loop, and the CPU time of the whole process. */
+ * CPU time of the loop and of the whole process, and the loop's real time. */
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "workload.h"
@@ -13,10 +12,7 @@ static const char synopsis[] = "getppid_loop calls COUNT | getppid_loop ms MILLI
 /* The thread's clock, because the process's advances only in ticks while a CPU timer is armed. */
 static unsigned long cpu_ns(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000000000UL + now.tv_nsec;
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 NAMED static unsigned long call_getppid(unsigned long calls)
@@ -32,7 +28,7 @@ int main(int argc, char **argv)
         usage(synopsis);
     unsigned long amount = parse_count(argv[2], synopsis);
     unsigned long calls = 0;
-    unsigned long start = cpu_ns();
+    unsigned long real_start = clock_ns(CLOCK_MONOTONIC), start = cpu_ns();
 
     if (strcmp(argv[1], "calls") == 0) {
         calls = call_getppid(amount);
@@ -42,7 +38,7 @@ int main(int argc, char **argv)
     } else {
         usage(synopsis);
     }
-    unsigned long end = cpu_ns();
-    printf("calls=%lu loop_ns=%lu cpu_ns=%lu\n", calls, end - start, end);
+    unsigned long end = cpu_ns(), real = clock_ns(CLOCK_MONOTONIC) - real_start;
+    printf("calls=%lu loop_ns=%lu cpu_ns=%lu real_ns=%lu\n", calls, end - start, end, real);
     return 0;
 }

@@ -15,7 +15,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "workload.h"
@@ -39,9 +38,7 @@ static void move_to(unsigned long cpu)
 
 static long cpu_time(void)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
+    return (long)clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 NAMED static void read_pages(const volatile char *pages, unsigned long bytes)

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 /* For a function that tests look for by name: never inlined, cloned or merged. */
 #ifdef __clang__
@@ -28,6 +29,14 @@ static inline unsigned long parse_count(const char *text, const char *synopsis)
     if (*text < '0' || *text > '9' || *end || errno)
         usage(synopsis);
     return count;
+}
+
+static inline unsigned long clock_ns(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000000UL + now.tv_nsec;
 }
 
 #endif
