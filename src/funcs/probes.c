@@ -21,11 +21,17 @@ struct probing {
     char *output;
 };
 
-/* What a description cannot hold becomes a wildcard. Results are told apart by address. */
+/*
+ * A plain name is looked up, while a glob is tried on every function. So only what cannot be quoted
+ * becomes a wildcard. Results are told apart by address.
+ */
 static void append_pattern(GString *text, const char *name)
 {
-    for (; *name; name++)
-        g_string_append_c(text, g_ascii_isalnum(*name) || strchr("_.-", *name) ? *name : '?');
+    for (; *name; name++) {
+        if (g_ascii_isprint(*name) && !g_ascii_isalnum(*name))
+            g_string_append_c(text, '\\');
+        g_string_append_c(text, g_ascii_isprint(*name) ? *name : '?');
+    }
 }
 
 /* With a wildcard in it, a probe that cannot be placed does not stop the others. */

@@ -306,6 +306,8 @@ struct token lexer_description(struct program *program, struct location start)
             g_string_append(description, macro_text(program, &macro));
             offset += macro.length;
         } else {
+            if (text[offset] == '\\' && g_ascii_isprint(text[offset + 1]))
+                g_string_append_c(description, text[offset++]);
             g_string_append_c(description, text[offset++]);
         }
     }

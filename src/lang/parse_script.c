@@ -53,10 +53,38 @@ static struct node *parse_statement(struct parser *parser)
     return expression;
 }
 
+/* The first of the characters that has no backslash before it, or the end of the text. */
+static const char *find_unquoted(const char *text, const char *characters)
+{
+    while (*text && !strchr(characters, *text))
+        text += *text == '\\' && text[1] ? 2 : 1;
+    return text;
+}
+
+static char **split_at_colons(const char *text)
+{
+    GPtrArray *parts = g_ptr_array_new();
+    for (const char *end = NULL; !end || *end; text = end + 1) {
+        end = find_unquoted(text, ":");
+        g_ptr_array_add(parts, g_strndup(text, end - text));
+    }
+    g_ptr_array_add(parts, NULL);
+    return (char **)g_ptr_array_free(parts, false);
+}
+
+static void remove_quoting(char *text)
+{
+    for (const char *from = text; *from; from++) {
+        from += *from == '\\' && from[1];
+        *text++ = *from;
+    }
+    *text = '\0';
+}
+
 /* Colons divide a description, except those of a C++ name in its function part. */
 static char **split_description(const char *text)
 {
-    char **parts = g_strsplit(text, ":", -1);
+    char **parts = split_at_colons(text);
     guint count = g_strv_length(parts);
     if (count <= PART_COUNT || !strstr(strchr(strchr(text, ':') + 1, ':') + 2, "::"))
         return parts;
@@ -92,8 +120,12 @@ static struct description *parse_description(struct parser *parser, enum descrip
         return description;
     }
     for (int part = 0; part < PART_COUNT; part++) {
-        const char *text = part >= skipped && part <= (int)last_part ? parts[part - skipped] : "";
-        description->parts[part] = arena_printf(program->arena, "%s", text);
+        bool is_given = part >= skipped && part <= (int)last_part;
+        char *text = arena_printf(program->arena, "%s", is_given ? parts[part - skipped] : "");
+        description->is_glob[part] = *find_unquoted(text, "*?[");
+        if (!description->is_glob[part])
+            remove_quoting(text);
+        description->parts[part] = text;
     }
     return description;
 }

@@ -160,7 +160,8 @@ struct node {
 enum description_part { PART_PROVIDER, PART_MODULE, PART_FUNCTION, PART_NAME, PART_COUNT };
 
 struct description {
-    const char *parts[PART_COUNT]; /* globs; empty matches everything */
+    const char *parts[PART_COUNT]; /* empty matches everything */
+    bool is_glob[PART_COUNT];      /* or else it is a plain name, without its backslashes */
     const char *text;
     struct location at;
 };

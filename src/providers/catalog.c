@@ -57,7 +57,7 @@ void *catalog_keep(struct catalog *catalog, void *data, GDestroyNotify release)
 
 bool description_has_glob(const struct description *description, enum description_part part)
 {
-    return !*description->parts[part] || strpbrk(description->parts[part], "*?[\\");
+    return !*description->parts[part] || description->is_glob[part];
 }
 
 bool description_matches(const struct description *description, enum description_part part,
@@ -65,7 +65,7 @@ bool description_matches(const struct description *description, enum description
 {
     const char *pattern = description->parts[part];
     return !*pattern || strcmp(pattern, text) == 0 ||
-           (description_has_glob(description, part) && fnmatch(pattern, text, 0) == 0);
+           (description->is_glob[part] && fnmatch(pattern, text, 0) == 0);
 }
 
 const char *probe_name(struct arena *arena, const struct probe *probe)

@@ -9,6 +9,7 @@
 
 #ifdef __x86_64__
 #define ON_STACK(index) USER_VALUE(X86_SP, 8 + 8 * (index), true)
+#define ON_GO_STACK(index) ON_STACK(index)
 static const struct user_value c_arguments[MOST_USER_ARGUMENTS] = {
     IN(X86_DI), IN(X86_SI),  IN(X86_DX),  IN(X86_CX),  IN(X86_R8),
     IN(X86_R9), ON_STACK(0), ON_STACK(1), ON_STACK(2), ON_STACK(3)};
@@ -17,18 +18,21 @@ static const struct user_value go_arguments[MOST_USER_ARGUMENTS] = {
     IN(X86_R8), IN(X86_R9), IN(X86_R10), IN(X86_R11), ON_STACK(0)};
 #else
 #define ON_STACK(index) USER_VALUE(ARM64_SP, 8 * (index), true)
+#define ON_GO_STACK(index) ON_STACK((index) + 1)
 static const struct user_value c_arguments[MOST_USER_ARGUMENTS] = {
     IN(0), IN(1), IN(2), IN(3), IN(4), IN(5), IN(6), IN(7), ON_STACK(0), ON_STACK(1)};
 static const struct user_value go_arguments[MOST_USER_ARGUMENTS] = {
     IN(0), IN(1), IN(2), IN(3), IN(4), IN(5), IN(6), IN(7), IN(8), IN(9)};
 #endif
+static const struct user_value go_stack_arguments[MOST_USER_ARGUMENTS] = {
+    ON_GO_STACK(0), ON_GO_STACK(1), ON_GO_STACK(2), ON_GO_STACK(3), ON_GO_STACK(4),
+    ON_GO_STACK(5), ON_GO_STACK(6), ON_GO_STACK(7), ON_GO_STACK(8), ON_GO_STACK(9)};
 
 /* One description against one module. */
 struct search {
     struct catalog *catalog;
     const struct description *description;
     struct user_module *module;
-    bool has_go;
     GHashTable *entries; /* that are taken, so that a call fires once whatever its aliases */
     GError **error;
 };
@@ -122,10 +126,12 @@ static void add_exits(const struct search *search, const struct match *match, st
         if (step->role != STEP_EXITS && step->role != STEP_EXITS_IF_OUTSIDE)
             continue;
         struct user_place place = place_at(probe, match, step, RANK_RETURN);
-        place.is_tail_jump = step->instruction.kind != INSTRUCTION_RETURN;
+        place.result = step->instruction.kind != INSTRUCTION_RETURN ? RESULT_TO_COME
+                       : match->arguments == go_stack_arguments     ? RESULT_ON_GO_STACK
+                                                                    : RESULT_IN_REGISTER;
         struct user_value arguments[] = {
             USER_VALUE(NO_REGISTER, (int64_t)(place.address - match->symbol->address), false),
-            IN(place.is_tail_jump ? NO_REGISTER : USER_RESULT)};
+            IN(place.result == RESULT_IN_REGISTER ? USER_RESULT : NO_REGISTER)};
         place.arguments = arena_copy(arena, arguments, sizeof arguments);
         place.point = (struct user_point){.argument_count = G_N_ELEMENTS(arguments),
                                           .condition = step->instruction.condition};
@@ -228,12 +234,21 @@ static bool needs_flow(const struct search *search, const struct symbol *symbol)
            !(g_str_equal(name, "entry") || g_str_equal(name, "return"));
 }
 
+/* Go's names have a dot, and those of the C that it is linked with do not. */
+static const struct user_value *arguments_of(const struct search *search,
+                                             const struct symbol *symbol)
+{
+    if (search->module->go == GO_NONE || !strchr(symbol->name, '.'))
+        return c_arguments;
+    bool uses_stack = search->module->go == GO_STACK || g_str_has_suffix(symbol->name, ".abi0");
+    return uses_stack ? go_stack_arguments : go_arguments;
+}
+
 static void offer_function(const struct search *search, const struct symbol *symbol,
                            const char *name)
 {
     g_autoptr(GError) failure = NULL;
-    bool is_go = search->has_go && strchr(symbol->name, '.') && !strstr(symbol->name, ".abi0");
-    struct match match = {symbol, name, .arguments = is_go ? go_arguments : c_arguments};
+    struct match match = {symbol, name, .arguments = arguments_of(search, symbol)};
     if (!needs_flow(search, symbol))
         match.failure = "it was not decoded";
     else if (!flow_analyse(search->module->code, symbol, &match.flow, &failure))
@@ -261,7 +276,6 @@ static void search_symbols(const struct search *search, GPtrArray *symbols, bool
 static void search_module(struct search search)
 {
     g_autoptr(GHashTable) entries = search.entries = g_hash_table_new(NULL, NULL);
-    search.has_go = code_reader_is_go(search.module->code);
     g_autoptr(GPtrArray) symbols =
         functions_to_try(search.catalog, search.module, search.description);
     search_symbols(&search, symbols, true);

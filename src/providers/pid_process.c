@@ -49,6 +49,7 @@ static struct user_module *add_module(struct catalog *catalog, struct user_proce
         .process = process,
         .name = arena_printf(catalog->arena, "%s", name),
         .code = catalog_keep(catalog, code, (GDestroyNotify)code_reader_free),
+        .go = code_reader_go_convention(code),
         .claimed = arena_table(catalog->arena, g_int64_hash, g_int64_equal),
         .places = arena_list(catalog->arena),
     };

@@ -8,6 +8,7 @@ struct user_module {
     struct user_process *process;
     const char *name;
     struct code_reader *code;
+    enum go_convention go;
     bool is_program;
     bool is_mapped;
     GPtrArray *notes;    /* struct sdt_note, once they are read */

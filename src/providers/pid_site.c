@@ -148,19 +148,20 @@ static void share_semaphores(struct uprobe *uprobes, size_t count)
     }
 }
 
-static void tell_tail_calls(struct catalog *catalog, GPtrArray *places)
+static void tell_missing_results(struct catalog *catalog, GPtrArray *places,
+                                 enum result_place result, const char *reason)
 {
     const struct probe *first = NULL;
     bool has_others = false;
     FOR_EACH(struct user_place, place, places) {
-        if (place->is_tail_jump && arguments_read(place) >> RETURN_VALUE & 1) {
+        if (place->result == result && arguments_read(place) >> RETURN_VALUE & 1) {
             first = first ? first : place->probe;
             has_others |= first != place->probe;
         }
     }
     if (first)
-        diagnose("%s%s can fire at a tail call, before there is a value; arg1 is then 0",
-                 probe_name(catalog->arena, first), has_others ? " and others" : "");
+        diagnose("%s%s %s; arg1 is then 0", probe_name(catalog->arena, first),
+                 has_others ? " and others" : "", reason);
 }
 
 static bool is_enabled(const struct user_place *place)
@@ -188,7 +189,10 @@ bool user_site_attach(struct catalog *catalog, struct user_module *module, GErro
     }
     g_ptr_array_set_size(module->places, 0);
     share_semaphores(uprobes, places->len);
-    tell_tail_calls(catalog, places);
+    tell_missing_results(catalog, places, RESULT_TO_COME,
+                         "can fire at a tail call, before there is a value");
+    tell_missing_results(catalog, places, RESULT_ON_GO_STACK,
+                         "can leave a value on Go's stack, at a place that is not known");
     struct uprobe_request request = {module->code->file.fd, module->process->pid,
                                      catalog->user_site->site->program_fd, uprobes, places->len};
     if (!uprobes_attach(catalog->loader, request, error))

@@ -22,7 +22,7 @@ struct user_place {
     const struct user_value *arguments;
     const struct code_range *ranges;
     const char *obstacle; /* why it cannot be probed, or NULL */
-    bool is_tail_jump;
+    enum result_place { RESULT_IN_REGISTER, RESULT_TO_COME, RESULT_ON_GO_STACK } result;
     bool is_optional; /* in one of several implementations, which may well be unused */
 };
 

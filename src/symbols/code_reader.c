@@ -160,6 +160,17 @@ bool code_reader_is_go(const struct code_reader *reader)
     return elf_section_named(reader->file.elf, ".go.buildinfo", &header) != NULL;
 }
 
+/* The linker adds the suffix only if there are two conventions to tell apart. */
+enum go_convention code_reader_go_convention(const struct code_reader *reader)
+{
+    if (!code_reader_is_go(reader))
+        return GO_NONE;
+    uint64_t address;
+    bool has_one = code_reader_find_symbol(reader, "runtime.goexit", &address) &&
+                   !code_reader_find_symbol(reader, "runtime.goexit.abi0", &address);
+    return has_one ? GO_STACK : GO_REGISTERS;
+}
+
 bool code_reader_find_symbol(const struct code_reader *reader, const char *name, uint64_t *address)
 {
     Elf *elf = reader->file.elf;

@@ -34,8 +34,11 @@ bool code_reader_has_frame(struct code_reader *reader, uint64_t address);
 /* For a program: whether not even its entry point has a name. */
 bool code_reader_is_stripped(const struct code_reader *reader);
 
-/* Whether it holds Go code, which passes arguments in registers of its own. */
 bool code_reader_is_go(const struct code_reader *reader);
+
+/* How its Go functions pass arguments and results. Those named NAME.abi0 always use the stack. */
+enum go_convention { GO_NONE, GO_STACK, GO_REGISTERS };
+enum go_convention code_reader_go_convention(const struct code_reader *reader);
 
 /* The address of the one symbol of that name, whatever its kind. */
 bool code_reader_find_symbol(const struct code_reader *reader, const char *name, uint64_t *address);

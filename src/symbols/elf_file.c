@@ -102,15 +102,30 @@ const char *elf_section_name(Elf *elf, const GElf_Shdr *header)
     return name ? name : "";
 }
 
+static Elf_Data *contents_of(Elf_Scn *section)
+{
+    Elf_Data *data = elf_getdata(section, NULL);
+    return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+/* Older linkers, and Go's before 1.19, compress .debug_NAME as .zdebug_NAME. It keeps that name. */
+static Elf_Data *inflated_contents_of(Elf_Scn *section)
+{
+    Elf_Data *data = contents_of(section);
+    bool is_deflated = data && data->d_size > 4 && memcmp(data->d_buf, "ZLIB", 4) == 0;
+    return is_deflated && elf_compress_gnu(section, 0, 0) < 0 ? NULL : contents_of(section);
+}
+
 Elf_Data *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
 {
     for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, header));) {
-        if (g_str_equal(elf_section_name(elf, header), name)) {
-            if (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
-                return NULL;
-            Elf_Data *data = elf_getdata(section, NULL);
-            return data && data->d_buf && data->d_size ? data : NULL;
-        }
+        const char *own = elf_section_name(elf, header);
+        if (g_str_has_prefix(own, ".zdebug_") && g_str_equal(own + 2, name + 1))
+            return inflated_contents_of(section);
+        if (g_str_equal(own, name))
+            return header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0
+                       ? NULL
+                       : contents_of(section);
     }
     return NULL;
 }

@@ -239,8 +239,14 @@ static void add_go_row(void *builder, uint64_t start, const struct unwind_rule *
 
 static void add_go_roots(struct builder *builder)
 {
-    static const char *const roots[] = {"runtime.goexit.abi0", "runtime.mstart.abi0",
-                                        "runtime.rt0_go.abi0", NULL};
+    /* The suffix came with Go 1.17. */
+    static const char *const roots[] = {"runtime.goexit.abi0",
+                                        "runtime.mstart.abi0",
+                                        "runtime.rt0_go.abi0",
+                                        "runtime.goexit",
+                                        "runtime.mstart",
+                                        "runtime.rt0_go",
+                                        NULL};
     GElf_Shdr header;
     Elf_Data *symbols = elf_getdata(elf_section_of_type(builder->elf, SHT_SYMTAB, &header), NULL);
     GElf_Sym symbol;

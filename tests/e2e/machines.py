@@ -5,10 +5,13 @@ import functools
 import os
 import platform
 import shlex
+import shutil
 import signal
 import subprocess
 import tempfile
 from pathlib import Path
+
+import pytest
 
 from guest import cross
 from guest.common import BUILD, CHECKOUT, Result, Timeout, check_output, digest, locked, read_output
@@ -56,6 +59,15 @@ class Machine:
         with locked(program.parent):
             if not program.exists():
                 check_output(*command, "-o", program)
+        return program
+
+    def go_workload(self, source):
+        """Builds a file of tests/workloads into the scratch folder."""
+        if not shutil.which("go"):
+            pytest.skip("the Go compiler is not installed")
+        program = self.scratch / Path(source).stem
+        check_output("env", f"GOARCH={'arm64' if self.arch == 'aarch64' else 'amd64'}",
+                     "go", "build", "-o", program, WORKLOADS / source)
         return program
 
 

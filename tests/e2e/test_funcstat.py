@@ -2,12 +2,12 @@
 
 import csv
 import json
+import platform
+import re
 import shutil
-import subprocess
 
 import pytest
 
-from machines import WORKLOADS
 from user_probes import install_plugin
 
 FAULTS = ("-e", "page-faults")
@@ -277,12 +277,23 @@ def test_a_running_process(host):
 
 
 def test_go_gets_its_calls(host):
-    if not shutil.which("go"):
-        pytest.skip("the Go compiler is not installed")
-    subprocess.run(["go", "build", "-o", host.scratch / "go", WORKLOADS / "growing.go"], check=True)
-    table = unchanged(host, ["./go"], "-f", "main.descend")
+    table = unchanged(host, [host.go_workload("growing.go")], "-f", "main.descend")
     assert table.calls("main.descend") == [4000]
     assert "calls only: Go" in table["main.descend"]["note"]
+
+
+def test_thirty_thousand_functions_with_punctuation_are_probed(host):
+    """If each name were compared with every other, this would not end in time."""
+    if [int(part) for part in re.findall(r"\d+", platform.release())[:2]] < [6, 10]:
+        pytest.skip("this kernel takes minutes to remove so many probes")
+    names = [f"example.org/a_b.(*T[int: 1]).f{n}" for n in range(30000)]
+    (host.scratch / "many.s").write_text(
+        '.section .go.buildinfo, "a"\n.byte 0\n.text\n' + "".join(
+            f'.type "{name}", %function\n"{name}": f{n}: ret\n.size "{name}", . - f{n}\n'
+            for n, name in enumerate(names)) + ".globl f7\n")
+    (host.scratch / "main.c").write_text("void f7(void); int main(void) { f7(); f7(); }")
+    host.shell("gcc -z noexecstack -o many main.c many.s").check()
+    assert unchanged(host, ["./many"]).calls(names[7]) == [2]
 
 
 @pytest.mark.no_root

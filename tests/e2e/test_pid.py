@@ -1,13 +1,10 @@
 """The pid provider."""
 
 import re
-import shutil
-import subprocess
 
 import pytest
 
-from machines import WORKLOADS
-from user_probes import counting, counts, install_plugin, trace_running
+from user_probes import counting, counts, install_plugin, old_go_workload, trace_running
 
 BOTH = 'strjoin(probefunc, strjoin(" ", probename))'
 THREADS = 7
@@ -186,16 +183,38 @@ def test_exceptions_and_cxx_names(host):
 
 
 def test_go_with_growing_stacks(host):
-    if not shutil.which("go"):
-        pytest.skip("the Go compiler is not installed")
-    program = host.scratch / "growing"
-    subprocess.run(["go", "build", "-o", program, WORKLOADS / "growing.go"], check=True)
+    program = host.go_workload("growing.go")
     script = r"""
         pid$target:a.out:main.descend:entry { @deepest = max(arg0); }
         END { printa("deepest=%@d\n", @deepest); }"""
     result = host.trace(script + counting(boundaries("main.descend"), BOTH), "-q", "-c", program)
     assert counts(result) == balanced(**{"main.descend": 4000})
     assert (result.number("sum"), result.number("deepest")) == (3996, 999)
+
+
+def test_a_go_method_is_named_with_backslashes(host):
+    descriptions = (r"pid$target:a.out:main.\(\*box\).add:entry, "
+                    r"pid$target:a.out:main.\(\*b?x\).add:return, "
+                    r"pid$target:a.out:main.\*:entry, pid$target:a.out:main\:\ \\:entry")
+    result = host.trace(counting(descriptions, BOTH), "-qZ", "-c", host.go_workload("methods.go"))
+    assert counts(result) == balanced(**{"main.(*box).add": 10})
+
+
+def test_go_assembly_has_its_arguments_and_value_on_the_stack(machine):
+    result = machine.trace(r"""
+        pid$target:a.out:runtime.exit.abi0:entry { printf("status=%d\n", (int)arg0); }
+        pid$target:a.out:runtime.nanotime1.abi0:return { @ = max(arg1); }
+        END { printa("value=%@d\n", @); }""", "-q", "-c", machine.go_workload("methods.go")).check()
+    assert (result.number("status"), result.number("value")) == (3, 0)
+    assert "can leave a value on Go's stack" in result.stderr
+
+
+def test_old_go_has_all_arguments_on_the_stack(host):
+    result = host.trace(r"""
+        pid$target:a.out:runtime.exit:entry { printf("status=%d\n", (int)arg0); }
+        pid$target:a.out:main.*add:return { value = arg1; }
+        """, "-q", "-c", old_go_workload(host, "methods.go")).check()
+    assert result.number("status") == 3 and "can leave a value on Go's stack" in result.stderr
 
 
 def test_a_child_does_not_fire_and_is_unharmed(host):

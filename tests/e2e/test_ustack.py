@@ -1,12 +1,11 @@
 """ustack() on optimised programs without frame pointers."""
 
 import re
-import shutil
 from collections import Counter
 
 import pytest
 
-from machines import WORKLOADS
+from user_probes import old_go_workload
 
 CUT = "[stack cut off]"
 MORE = "[more frames than ustackframes]"
@@ -121,10 +120,11 @@ def test_a_process_that_was_there_first(machine):
     assert count_matching(stacks, f".*leaf compare .*by_qsort {START}") == stacks.total() >= 20
 
 
-def test_go_keeps_the_caller_of_a_frameless_function(machine, host):
-    if not shutil.which("go"):
-        pytest.skip("Go is not installed")
-    arch = "arm64" if machine.arch == "aarch64" else "amd64"
-    host.shell(f"GOARCH={arch} go build -o go_leaf {WORKLOADS}/go_leaf.go").check()
-    stacks = trace_stacks(machine, "./go_leaf")
+def test_go_keeps_the_caller_of_a_frameless_function(machine):
+    stacks = trace_stacks(machine, machine.go_workload("go_leaf.go"))
     assert count_matching(stacks, r".*main.leaf main.main runtime.main runtime.goexit\S*") == 100
+
+
+def test_old_go_has_whole_stacks_too(host):
+    stacks = trace_stacks(host, old_go_workload(host, "go_leaf.go"))
+    assert count_matching(stacks, r"\S+ main.leaf main.main runtime.main runtime.goexit") == 100

@@ -20,6 +20,15 @@ def install_plugin(machine, path):
     shutil.copy(machine.workload("plugin", "-shared", "-fPIC"), machine.scratch / path)
 
 
+def old_go_workload(host, source):
+    """Has its runtime's symbols and its DWARF's sections named as Go 1.16 names them."""
+    program = host.go_workload(source)
+    host.run("objcopy", "--compress-debug-sections=zlib-gnu",
+             *(f"--redefine-sym=runtime.{name}.abi0=runtime.{name}" for name in ("goexit", "exit")),
+             program).check()
+    return program
+
+
 def trace_running(machine, command, script, *options, then="echo >&3", find="target=$!"):
     """Traces with -p a command that has said "ready", and runs `then` once tracing has begun.
 
