@@ -84,10 +84,20 @@ static bool is_among(const char *name, const char *globs)
     return false;
 }
 
+static bool is_v8_builtin(const struct hazards *hazards, const struct symbol *symbol)
+{
+    return hazards->has_v8 && g_str_has_prefix(symbol->name, "Builtins_");
+}
+
+const char *hazard_to_probing(struct hazards *hazards, const struct symbol *symbol)
+{
+    return is_v8_builtin(hazards, symbol) ? "V8 runs a copy, where a breakpoint would kill it"
+                                          : NULL;
+}
+
 const char *hazard_to_patching(struct hazards *hazards, const struct symbol *symbol)
 {
-    if (is_among(symbol->name, own_conventions) ||
-        (hazards->has_v8 && g_str_has_prefix(symbol->name, "Builtins_")) ||
+    if (is_among(symbol->name, own_conventions) || is_v8_builtin(hazards, symbol) ||
         code_reader_has_frame(hazards->code, symbol->address))
         return "it is not called as functions are";
     return NULL;

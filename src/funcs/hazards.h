@@ -1,4 +1,4 @@
-/* Functions that are not what they seem to a patch, or to a swapped return address. */
+/* Functions that are not what they seem to a patch, a probe or a swapped return address. */
 #pragma once
 
 #include "symbols/flow.h"
@@ -10,6 +10,7 @@ void hazards_free(struct hazards *hazards);
 
 /* Each gives the reason, or NULL if there is no such hazard. */
 const char *hazard_to_patching(struct hazards *hazards, const struct symbol *symbol);
+const char *hazard_to_probing(struct hazards *hazards, const struct symbol *symbol);
 const char *hazard_to_returning(struct hazards *hazards, const struct symbol *symbol,
                                 const struct flow *flow);
 

@@ -27,10 +27,13 @@ struct probing {
  */
 static void append_pattern(GString *text, const char *name)
 {
-    for (; *name; name++) {
-        if (g_ascii_isprint(*name) && !g_ascii_isalnum(*name))
+    while (*name) {
+        gunichar character = g_utf8_get_char_validated(name, -1);
+        bool is_text = g_unichar_validate(character) && !g_unichar_iscntrl(character);
+        if (is_text && !g_ascii_isalnum(*name))
             g_string_append_c(text, '\\');
-        g_string_append_c(text, g_ascii_isprint(*name) ? *name : '?');
+        g_string_append_unichar(text, is_text ? character : '?');
+        name = is_text ? g_utf8_next_char(name) : name + 1;
     }
 }
 

@@ -165,6 +165,8 @@ static void plan_function(const struct planner *planner, struct candidate *funct
         return;
     }
     judge_probes(function, &flow);
+    if (!function->unprobeable)
+        function->unprobeable = hazard_to_probing(planner->hazards, function->symbol);
     if (!function->calls_only)
         function->calls_only = hazard_to_returning(planner->hazards, function->symbol, &flow);
     if (!function->unpatchable)

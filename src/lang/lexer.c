@@ -294,6 +294,15 @@ struct token lexer_token(struct program *program, const struct source *source, u
     return token;
 }
 
+/* Of the character after a backslash; 0 if it cannot be quoted. */
+static size_t quoted_length(const char *text)
+{
+    gunichar character = g_utf8_get_char_validated(text, -1);
+    return g_unichar_validate(character) && !g_unichar_iscntrl(character)
+               ? (size_t)g_unichar_to_utf8(character, NULL)
+               : 0;
+}
+
 struct token lexer_description(struct program *program, struct location start)
 {
     g_autoptr(GString) description = g_string_new(NULL);
@@ -306,9 +315,9 @@ struct token lexer_description(struct program *program, struct location start)
             g_string_append(description, macro_text(program, &macro));
             offset += macro.length;
         } else {
-            if (text[offset] == '\\' && g_ascii_isprint(text[offset + 1]))
-                g_string_append_c(description, text[offset++]);
-            g_string_append_c(description, text[offset++]);
+            size_t length = text[offset] == '\\' ? 1 + quoted_length(text + offset + 1) : 1;
+            g_string_append_len(description, text + offset, (gssize)length);
+            offset += length;
         }
     }
     start.length = offset - start.offset;

@@ -247,6 +247,12 @@ def test_run_times_that_need_true_return_addresses(host):
     assert "calls only: V8" in table["touch_pages"]["note"]
 
 
+def test_code_that_v8_would_copy_gets_no_breakpoint(host):
+    table = unchanged(host, [host.workload("like_v8")])
+    assert table.result.number("answer") == 42 and table.calls("main") == [1]
+    assert table["Builtins_Double"]["method"] == "none"
+
+
 @pytest.mark.parametrize("case", ["threads", "fork", "backtrace", "coroutine", "longjmp"])
 def test_the_c_library_itself(host, case):
     table = contort(host, case, *FAULTS, "-m", "*")
@@ -286,7 +292,7 @@ def test_thirty_thousand_functions_with_punctuation_are_probed(host):
     """If each name were compared with every other, this would not end in time."""
     if [int(part) for part in re.findall(r"\d+", platform.release())[:2]] < [6, 10]:
         pytest.skip("this kernel takes minutes to remove so many probes")
-    names = [f"example.org/a_b.(*T[int: 1]).f{n}" for n in range(30000)]
+    names = [f"example.org/a_b.(*T[int: ·]).f{n}" for n in range(30000)]
     (host.scratch / "many.s").write_text(
         '.section .go.buildinfo, "a"\n.byte 0\n.text\n' + "".join(
             f'.type "{name}", %function\n"{name}": f{n}: ret\n.size "{name}", . - f{n}\n'
