@@ -149,6 +149,7 @@ void mailbox_give_back(struct agent_mailbox *mailbox);
 void exec_follow(uintptr_t key);
 
 /* modules.c */
+void modules_rename_agent(void);
 void modules_update(void);
 
 /* calibration.c */

@@ -11,7 +11,7 @@
 #define PRELOAD_VARIABLE "LD_PRELOAD="
 
 /* The copy of the environment is on the stack, of which posix_spawn's child has only 32 KiB. */
-enum { MOST_VARIABLES = 1500, LONGEST_ENTRY = 2048, ROOM_FOR_OURS = 64 };
+enum { MOST_VARIABLES = 1500, LONGEST_ENTRY = 2048, ROOM_FOR_OURS = 64, LONGEST_PID = 10 };
 
 /* An argument of the hooked function, where agent_entry has saved it. */
 static long argument(uintptr_t key, int index)
@@ -37,6 +37,13 @@ static char *put_number(char *to, int number)
     return put_text(to, (char[]){(char)('0' + number % 10), 0});
 }
 
+/* A debugger that starts the program opens its libraries, and "self" would be the debugger. */
+static char *put_own_number(char *to)
+{
+    long length = SYSTEM(readlinkat, AT_FDCWD, (long)"/proc/self", (long)to, LONGEST_PID);
+    return length > 0 ? to + length : put_text(to, "self");
+}
+
 /* Under another /proc, or as another user, that name leads elsewhere or nowhere. */
 static int open_servers_file(const struct agent_file *file, int flags)
 {
@@ -54,9 +61,8 @@ static int open_servers_file(const struct agent_file *file, int flags)
 static void exec_with_agent(uintptr_t key, size_t count, const char *preloaded, const int fds[2])
 {
     char preload[LONGEST_ENTRY + ROOM_FOR_OURS], descriptors[ROOM_FOR_OURS];
-    put_number(
-        put_text(put_text(put_text(preload, PRELOAD_VARIABLE), preloaded), ":" AGENT_PATH_PREFIX),
-        fds[0]);
+    char *end = put_text(put_text(put_text(preload, PRELOAD_VARIABLE), preloaded), ":/proc/");
+    put_number(put_text(put_own_number(end), AGENT_PATH_MIDDLE), fds[0]);
     put_number(put_text(put_number(put_text(descriptors, AGENT_VARIABLE), fds[0]), ","), fds[1]);
     char *extended[count + 3];
     for (size_t i = 0; i < count; i++)

@@ -145,6 +145,15 @@ static void forget_unloaded(void)
     }
 }
 
+/* Debuggers and backtraces open libraries by name, and ours is now a descriptor of the program. */
+void modules_rename_agent(void)
+{
+    static const char no_file[] = "[cpctrace]"; /* shorter than any path of the agent */
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+        if (map->l_ld == _DYNAMIC)
+            copy(map->l_name, (const uint8_t *)no_file, sizeof no_file);
+}
+
 void modules_update(void)
 {
     uint64_t mask = system_block_signals(UINT64_MAX);

@@ -14,7 +14,7 @@
 /* The last entry of the program's environment: the descriptors of the agent and of this memory. */
 #define AGENT_VARIABLE "CPCTRACE_AGENT="
 /* The dynamic linker knows libraries by their names, so ours is one that no program would use. */
-#define AGENT_PATH_PREFIX "/proc/self/./fd/"
+#define AGENT_PATH_MIDDLE "/./fd/"
 
 enum {
     AGENT_MOST_EVENTS = 8,

@@ -50,6 +50,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     SYSTEM(close, take_number(&descriptors));
     int fd = take_number(&descriptors);
     restore_environment(end);
+    modules_rename_agent();
     agent.page_size = find_page_size((const Elf64_auxv_t *)(end + 1));
     agent.far_end = ((uintptr_t)&agent - FAR) & -agent.page_size;
     agent.shared = system_map(far_away(sizeof *agent.shared), sizeof *agent.shared,

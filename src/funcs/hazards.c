@@ -7,6 +7,7 @@
 #include "symbols/search.h"
 
 #define V8_MARK "_ZN2v87Isolate3NewERKNS0_12CreateParamsE"
+#define JVM_MARK "JVM_MonitorWait"
 
 static const char looks_at_caller[] = "it looks at its caller";
 
@@ -34,7 +35,7 @@ struct frame_row {
 struct hazards {
     struct code_reader *code;
     uint64_t entry_point;
-    bool has_v8;
+    bool has_v8, has_jvm;
     GArray *rows;
 };
 
@@ -58,6 +59,7 @@ struct hazards *hazards_new(struct code_reader *code)
                                 .rows = g_array_new(false, false, sizeof(struct frame_row))};
     uint64_t address;
     hazards->has_v8 = code_reader_find_symbol(code, V8_MARK, &address);
+    hazards->has_jvm = code_reader_find_symbol(code, JVM_MARK, &address);
     if (!UNWIND_ARM64)
         eh_frame_read(code->file.elf, ".eh_frame",
                       &(struct eh_frame_sink){ignore_function, add_row, hazards});
@@ -169,6 +171,10 @@ const char *hazard_to_returning(struct hazards *hazards, const struct symbol *sy
         return "it has no caller";
     if (hazards->has_v8)
         return "V8 reads and rewrites return addresses";
+    if (hazards->has_jvm)
+        return "the JVM reads and rewrites return addresses";
+    if (hazard_to_patching(hazards, symbol))
+        return "its returns cannot be matched with its entries";
     const char *reason = hazard_by_name(symbol->name);
     for (guint i = 0; !reason && i < flow->parts->len; i++)
         if (part_looks_at_caller(hazards, flow, flow_part(flow, i)->range))

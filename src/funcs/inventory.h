@@ -14,6 +14,7 @@ struct candidate {
     struct code_module *module;
     const struct symbol *symbol;
     const char *name;
+    GPtrArray *entries; /* the link addresses of its code: several for an ifunc */
     enum method method; /* once it is in place */
     /* Reasons, or NULL. */
     const char *unpatchable, *unprobeable, *calls_only, *return_unprobeable;

@@ -62,7 +62,7 @@ static struct target *start_with_agent(char **command, const int fds[2], GError 
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     const char *preloaded = g_getenv("LD_PRELOAD");
-    g_autofree char *preload = g_strdup_printf("LD_PRELOAD=%s:" AGENT_PATH_PREFIX "%d",
+    g_autofree char *preload = g_strdup_printf("LD_PRELOAD=%s:/proc/self" AGENT_PATH_MIDDLE "%d",
                                                preloaded ? preloaded : "", fds[0]);
     g_autofree char *descriptors = g_strdup_printf(AGENT_VARIABLE "%d,%d", fds[0], fds[1]);
     g_strv_builder_addv(builder, (const char **)environ);

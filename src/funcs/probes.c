@@ -21,44 +21,35 @@ struct probing {
     char *output;
 };
 
-/*
- * A plain name is looked up, while a glob is tried on every function. So only what cannot be quoted
- * becomes a wildcard. Results are told apart by address.
- */
+/* What a description cannot hold becomes a wildcard. */
 static void append_pattern(GString *text, const char *name)
 {
-    while (*name) {
-        gunichar character = g_utf8_get_char_validated(name, -1);
-        bool is_text = g_unichar_validate(character) && !g_unichar_iscntrl(character);
-        if (is_text && !g_ascii_isalnum(*name))
-            g_string_append_c(text, '\\');
-        g_string_append_unichar(text, is_text ? character : '?');
-        name = is_text ? g_utf8_next_char(name) : name + 1;
-    }
+    for (; *name; name++)
+        g_string_append_c(text, g_ascii_isalnum(*name) || strchr("_.-+", *name) ? *name : '?');
 }
 
-/* With a wildcard in it, a probe that cannot be placed does not stop the others. */
-static char *describe(const struct candidate *function, const char *name)
+/*
+ * By address, since a name can also lead to code that has a row of its own. With a wildcard in
+ * `name`, a probe that cannot be placed does not stop the others.
+ */
+static void describe(GString *text, const struct candidate *function, const char *name)
 {
-    GString *text = g_string_new("pid$target:");
-    append_pattern(text, function->module->is_program ? "a.out" : function->module->name);
-    g_string_append_c(text, ':');
-    append_pattern(text, function->symbol->name);
-    g_string_append_printf(text, ":%s", name);
-    return g_string_free(text, false);
+    for (guint i = 0; i < function->entries->len; i++) {
+        g_string_append(text, text->len ? ",\npid$target:" : "pid$target:");
+        append_pattern(text, function->module->is_program ? "a.out" : function->module->name);
+        g_string_append_printf(text, ":%#zx:%s", GPOINTER_TO_SIZE(function->entries->pdata[i]),
+                               name);
+    }
 }
 
 /* NULL if there are none. */
 static char *list_probes(const struct probing *probing, const char *name, bool wants_timed)
 {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    FOR_EACH(struct candidate, function, probing->functions) {
-        g_autofree char *description = describe(function, name);
+    GString *list = g_string_new(NULL);
+    FOR_EACH(struct candidate, function, probing->functions)
         if (!wants_timed || !function->calls_only)
-            g_strv_builder_add(builder, description);
-    }
-    g_auto(GStrv) descriptions = g_strv_builder_end(builder);
-    return *descriptions ? g_strjoinv(",\n", descriptions) : NULL;
+            describe(list, function, name);
+    return g_string_free(list, list->len == 0);
 }
 
 /* Appends the text once for each measure, with its index for # and its reading for ~. */

@@ -171,21 +171,21 @@ static void plan_function(const struct planner *planner, struct candidate *funct
         function->calls_only = hazard_to_returning(planner->hazards, function->symbol, &flow);
     if (!function->unpatchable)
         function->unpatchable = hazard_to_patching(planner->hazards, function->symbol);
-    bool has_entry = false;
+    function->entries = arena_list(planner->inventory->arena);
     for (guint i = 0; i < flow.parts->len; i++) {
         const struct flow_part *part = flow_part(&flow, i);
         const struct instruction *probed = &flow_step(&flow, part->entry_step)->instruction;
         if (!part->has_entry ||
             g_hash_table_contains(module->by_probe, GSIZE_TO_POINTER(probed->address)))
             continue;
-        has_entry = true;
+        g_ptr_array_add(function->entries, GSIZE_TO_POINTER(part->range.start));
         g_hash_table_insert(module->by_probe, GSIZE_TO_POINTER(probed->address), function);
         if (probed->obstacle)
             function->unprobeable = probed->obstacle;
         if (!function->unpatchable)
             function->unpatchable = add_site(planner, &flow, part->range, function);
     }
-    if (!has_entry)
+    if (function->entries->len == 0)
         function->unpatchable = function->unprobeable = "its code is measured under other names";
 }
 

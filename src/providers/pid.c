@@ -272,9 +272,27 @@ static void search_symbols(const struct search *search, GPtrArray *symbols, bool
     }
 }
 
+/* Only where a function is known to start, since a probe elsewhere could split an instruction. */
+static void offer_function_at(const struct search *search, uint64_t address, const char *name)
+{
+    struct code_reader *code = search->module->code;
+    const struct symbol *known = binary_function_at(code->binary, address);
+    bool is_known = known && known->address == address;
+    struct symbol symbol = is_known ? *known : (struct symbol){.address = address, .name = name};
+    symbol.is_ifunc = false;
+    if (is_known || (address && code_reader_unwound_extent(code, address).start == address))
+        offer_function(search, &symbol, name);
+}
+
 /* Ifuncs go first, so that a call shows under such a name rather than its implementation's. */
 static void search_module(struct search search)
 {
+    const char *function = search.description->parts[PART_FUNCTION];
+    uint64_t address;
+    if (g_str_has_prefix(function, "0x") && parse_offset(function, &address)) {
+        offer_function_at(&search, address, function);
+        return;
+    }
     g_autoptr(GHashTable) entries = search.entries = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) symbols =
         functions_to_try(search.catalog, search.module, search.description);

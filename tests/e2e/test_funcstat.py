@@ -167,6 +167,10 @@ def test_environment_and_descriptors_are_the_programs_own(host, flags):
         assert (host.scratch / "out").read_text().splitlines()[1].split()[:2] == ["1", "100"]
 
 
+def test_the_agents_name_leads_to_no_descriptor_of_the_program(machine):
+    assert unchanged(machine, [machine.workload("own_libraries")]).result.number("pipes") == 0
+
+
 def test_results_survive_a_kill(host):
     table = contort(host, "kill", "-e", "page-faults,time")
     assert table.result.status == 137
@@ -242,9 +246,10 @@ def test_run_times_that_need_true_return_addresses(host):
     table = unchanged(host, [host.workload("plugin_host")], "-m", "_greenlet",
                       stdin="lib/_greenlet.so\n")
     assert "calls only: it ran on a switched" in table["plugin_work"]["note"]
-    like_v8 = "-Wl,--defsym=_ZN2v87Isolate3NewERKNS0_12CreateParamsE=main"
-    table = unchanged(host, [host.workload("touch_pages", like_v8), 1])
-    assert "calls only: V8" in table["touch_pages"]["note"]
+    for name, mark in {"V8": "_ZN2v87Isolate3NewERKNS0_12CreateParamsE",
+                       "the JVM": "JVM_MonitorWait"}.items():
+        table = unchanged(host, [host.workload("touch_pages", f"-Wl,--defsym={mark}=main"), 1])
+        assert f"calls only: {name}" in table["touch_pages"]["note"]
 
 
 def test_code_that_v8_would_copy_gets_no_breakpoint(host):
@@ -258,6 +263,18 @@ def test_the_c_library_itself(host, case):
     table = contort(host, case, *FAULTS, "-m", "*")
     assert table.calls("main") == [1]
     assert "returns twice" in table["vfork"]["note"]
+
+
+def test_an_ifunc_leaves_an_implementation_with_its_own_row_alone(machine):
+    table = unchanged(machine, [machine.workload("calls", "-static"), "each", 5],
+                      "-f", "picked", "-f", "pick_other")
+    assert table.calls("pick_other", "picked") == [5, 0]
+
+
+def test_code_with_conventions_of_its_own_gets_only_its_calls(host):
+    program = host.workload("touch_pages", "-Wl,--defsym=OUTLINED_FUNCTION_0=main")
+    row = unchanged(host, [program, 1], "-f", "OUTLINED_FUNCTION_0").rows[0]
+    assert (row["calls"], row["time.excl"], row["method"]) == ("1", "", "probe")
 
 
 def test_a_static_program_is_probed(host):

@@ -1,6 +1,7 @@
 """With -m, funcstat follows exec, and the programs cannot tell."""
 
 import csv
+import re
 import shutil
 
 import pytest
@@ -80,3 +81,11 @@ def test_a_wrong_choice_gets_a_hint_and_spares_the_earlier_table(host, choice, h
     (host.scratch / "table.csv").write_text("function\nearlier\n")
     result, rows = funcstat(host, *choice, "--", "env", "sleep", 0)
     assert result.status == 1 and hint in result.stderr and list(rows) == ["earlier"]
+
+
+def test_a_debugger_would_not_take_the_agent_for_a_descriptor_of_its_own(host):
+    """It opens a library by the name that the dynamic linker has, before any constructor runs."""
+    result, _ = funcstat(host, *TOUCHING, "--", "env", "LD_DEBUG=files",
+                         host.workload("touch_pages"), 1)
+    assert re.search(r"file=/proc/\d+/", result.check().stderr)
+    assert "file=/proc/self" not in result.stderr

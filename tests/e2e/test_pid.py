@@ -87,6 +87,16 @@ def test_aliases_and_ifuncs_fire_once(host):
     assert counts(result) == {"leaf": 7, "picked": 1}
 
 
+def test_a_function_without_a_name_goes_by_its_address(host):
+    program = host.workload("calls")
+    address = int(re.search(r"(\w+) . leaf$", host.run("nm", program).stdout, re.M)[1], 16)
+    host.run("strip", "-o", "bare", program).check()
+    result = host.trace(counting(boundaries(hex(address)), BOTH), "-q", "-c", "./bare each 1")
+    assert counts(result) == balanced(**{hex(address): 7})
+    inside = host.trace(counting(boundaries(hex(address + 1))), "-q", "-c", "./bare each 1")
+    assert inside.status == 1 and "bare is stripped" in inside.stderr
+
+
 def test_a_librarys_ifunc(host):
     script = counting(boundaries("strlen", module="libc"), BOTH)
     few, more = (counts(trace_calls(host, script, f"each {count}")) for count in (1, 9))
