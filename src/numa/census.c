@@ -20,6 +20,8 @@ enum {
     STAT_MAJOR_FAULTS = 12,
     STAT_USER_TICKS = 14,
     STAT_KERNEL_TICKS,
+    STAT_REAPED_USER_TICKS,
+    STAT_REAPED_KERNEL_TICKS,
     STAT_THREADS = 20,
     STAT_STARTED = 22,
     STAT_RESIDENT = 24,
@@ -43,6 +45,8 @@ static bool parse_status(char *text, struct task_status *status)
         fields[i] = strtoull(at, &at, 10);
     *status = (struct task_status){.parent = (pid_t)fields[STAT_PARENT],
                                    .ticks = fields[STAT_USER_TICKS] + fields[STAT_KERNEL_TICKS],
+                                   .reaped_ticks = fields[STAT_REAPED_USER_TICKS] +
+                                                   fields[STAT_REAPED_KERNEL_TICKS],
                                    .faults = fields[STAT_MINOR_FAULTS] + fields[STAT_MAJOR_FAULTS],
                                    .started = fields[STAT_STARTED],
                                    .resident_bytes = fields[STAT_RESIDENT] * getpagesize(),
@@ -260,6 +264,8 @@ static void charge_time(struct census *census, struct process *process)
 {
     int nodes = census->topology->count;
     double *ns_by_node = g_newa0(double, nodes), threads_ns = 0;
+    const struct task *task = &process->task;
+    census->known_ticks += task->status.ticks - MIN(task->status.ticks, task->charged_ticks);
     double ns = (double)take_time(census, &process->task);
     update_threads(census, process, ns_by_node);
     for (int node = 0; node < nodes; node++)
@@ -321,6 +327,41 @@ static void update(struct census *census, struct process *process, double elapse
         fade(census, process, elapsed_ns);
 }
 
+/* A zombie's time passes to its parent at any moment, so it is asked again after the parent. */
+static bool holds_its_ticks(const struct census *census, struct process *process)
+{
+    const struct task *task = &process->task;
+    return process->is_followed &&
+           (!task->ended_in ||
+            (task->seen_in == census->looks + 1 && task->status.is_dead && read_status(process)));
+}
+
+/*
+ * What a process used after it was last seen shows when its parent has waited for it. Parents are
+ * read first, so time that is passing between the two is missed for one look, and never doubled.
+ * What is missing for longer has gone to a parent that is not followed, or that did not wait.
+ */
+static void charge_unseen(struct census *census)
+{
+    uint64_t held = 0;
+    FOR_EACH(struct process, process, census->processes)
+        if (holds_its_ticks(census, process))
+            held += process->task.status.ticks + process->task.status.reaped_ticks;
+    if (census->looks && held > census->known_ticks)
+        census->nameless->task.meter.open[0].of[QUANTITY_CPU_NS] +=
+            (double)ticks_to_ns(held - census->known_ticks);
+    uint64_t missing = census->known_ticks - MIN(census->known_ticks, held);
+    census->missing_ticks = missing - MIN(missing, census->missing_ticks);
+    census->known_ticks = held + census->missing_ticks;
+}
+
+static int by_age(const void *left, const void *right)
+{
+    uint64_t first = (*(struct process *const *)left)->task.status.started;
+    uint64_t second = (*(struct process *const *)right)->task.status.started;
+    return (first > second) - (first < second);
+}
+
 bool census_look(struct census *census, GError **error)
 {
     errno = 0;
@@ -338,6 +379,8 @@ bool census_look(struct census *census, GError **error)
         if (process)
             process->task.seen_in = census->looks + 1;
     }
+    if (!census->looks)
+        g_ptr_array_sort(census->processes, by_age);
     for (bool has_grown = census->root; has_grown;) {
         has_grown = false;
         FOR_EACH(struct process, process, census->processes)
@@ -346,6 +389,7 @@ bool census_look(struct census *census, GError **error)
     FOR_EACH(struct process, process, census->processes)
         if (!process->task.ended_in)
             update(census, process, census->looks ? (double)(now - census->looked_at) : 0);
+    charge_unseen(census);
     census->looks++;
     census->looked_at = now;
     return true;
@@ -383,7 +427,7 @@ void census_close_interval(struct census *census)
             continue;
         unlist(census->by_pid, process->task.id, process);
         unlist(census->by_number, process->number, process);
-        g_ptr_array_remove_index_fast(census->processes, i);
+        g_ptr_array_remove_index(census->processes, i);
     }
     census->interval++;
 }

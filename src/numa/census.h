@@ -14,6 +14,7 @@ struct task_status {
     char name[LONGEST_TASK_NAME];
     pid_t parent; /* by its number under /proc */
     uint64_t ticks, faults, started, resident_bytes, code_address;
+    uint64_t reaped_ticks; /* of the children that it has waited for */
     int cpu;
     unsigned threads;
     bool is_dead, is_kernels;
@@ -60,10 +61,12 @@ struct process {
 
 struct census {
     const struct topology *topology;
-    pid_t root; /* only it and its descendants are followed; or 0 */
-    GPtrArray *processes;
+    pid_t root;           /* only it and its descendants are followed; or 0 */
+    GPtrArray *processes; /* oldest first */
     GHashTable *by_pid, *by_number;
-    struct process *nameless; /* takes the samples of tasks that ended unseen */
+    struct process *nameless; /* takes the samples and CPU time of tasks that ended unseen */
+    uint64_t known_ticks;     /* of all that are followed and their children, charged or earlier */
+    uint64_t missing_ticks;   /* of those, what no process accounted for at the last look */
     unsigned looks, interval;
     uint64_t looked_at;
 };

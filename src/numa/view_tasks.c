@@ -64,8 +64,10 @@ static void add_entry(const struct view *view, GArray *entries, const struct tas
                           .usage = usage_sum(task->meter.closed, nodes),
                           .away = process ? process_away_share(process, nodes) : NAN};
     entry.key = sort_key(view, &entry);
-    bool is_background = !task->id || task->status.is_kernels;
-    if (census_shows(view->survey->census, task) && (!is_background || has_used(&entry.usage)))
+    const struct census *census = view->survey->census;
+    bool has_passed = task->ended_in && process && !process->advice && task->id != census->root;
+    bool is_background = !task->id || task->status.is_kernels || has_passed;
+    if (census_shows(census, task) && (!is_background || has_used(&entry.usage)))
         g_array_append_val(entries, entry);
 }
 
@@ -78,9 +80,12 @@ static void cpu_column(struct table table)
 
 static void add_cpu(struct table table, const struct task *task, const struct usage *usage)
 {
-    table_add_percent(table, task->id ? usage->of[QUANTITY_CPU_NS] : NAN,
-                      (double)table.view->survey->interval_ns);
-    if (task->ended_in && !task->status.is_dead) {
+    table_add_percent(table, usage->of[QUANTITY_CPU_NS], (double)table.view->survey->interval_ns);
+    if (!task->id) {
+        sheet_mark(table.sheet, "+");
+        view_remark(table.view, "(ended) is what processes used unseen before they ended, as far "
+                                "as their parents have waited for them.");
+    } else if (task->ended_in && !task->status.is_dead) {
         sheet_mark(table.sheet, "+");
         view_remark(table.view, "+ marks a task that ended, whose last CPU time is not known.");
     }

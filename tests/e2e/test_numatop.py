@@ -33,8 +33,27 @@ def test_cpu_time_and_threads_are_those_of_the_family(host):
         cpctrace numatop --format=json -o report.json sh -c '
             {host.workload("getppid_loop")} ms 700 >times & wait'; cat times""").check()
     report = read_report(host)
-    assert {each["name"] for each in report["processes"]} == {"sh", "getppid_loop"}
+    assert {each["name"] for each in report["processes"]} - {"(ended)"} == {"sh", "getppid_loop"}
     assert row(report["processes"], name="getppid_loop")["cpu_percent"] > 5
+
+
+def test_brief_processes_add_up_in_one_row(machine):
+    """The children take twice the CPU time of their parent, and one of them is seen at work."""
+    loop = machine.workload("getppid_loop")
+    machine.shell(f"""cpctrace numatop --format=json -o report.json sh -c '
+        {loop} ms 500; for i in $(seq 20); do {loop} ms 25; done; exec {loop} ms 500'""").check()
+    *children, parent = sorted(read_report(machine)["processes"],
+                               key=lambda each: each["pid"] or 1 << 30, reverse=True)
+    assert row(children, name="(ended)")["cpu_percent"] > 0.5 * parent["cpu_percent"]
+    assert sum(each["cpu_percent"] for each in children) == pytest.approx(
+        2 * parent["cpu_percent"], rel=0.2)
+
+
+def test_children_that_ended_earlier_are_not_charged(host):
+    host.shell(f"""sh -c '{host.workload("getppid_loop")} ms 200; echo >ready; exec sleep 99' &
+        until [ -e ready ]; do sleep 0.05; done
+        cpctrace numatop -t 0.5 --format=json -o report.json -p $!""").check()
+    assert len(read_report(host)["processes"]) == 1
 
 
 def test_an_ordinary_user_sees_their_own_process(host):

@@ -25,9 +25,10 @@ static char *stat_line(const struct fake_process *process, pid_t id, unsigned ti
 {
     unsigned pages = 256 * (process->heap_mib[0] + process->heap_mib[1] + process->table_mib[0] +
                             process->table_mib[1]);
-    return g_strdup_printf("%d (%s) R 1 1 1 0 -1 4194304 0 0 0 0 %u 0 0 0 20 0 %u 0 777 0 %u "
+    return g_strdup_printf("%d (%s) R 1 1 1 0 -1 4194304 0 0 0 0 %u 0 %u 0 20 0 %u 0 777 0 %u "
                            "18446744073709551615 4198400 4202496 0 0 0 0 0 0 0 0 0 0 17 %d 0 0\n",
-                           id, process->name, ticks, process->threads, pages, cpu);
+                           id, process->name, ticks, process->reaped_ticks, process->threads, pages,
+                           cpu);
 }
 
 static void write_times(const struct fake_process *process)

@@ -19,7 +19,7 @@ struct fake_process {
     unsigned heap_mib[2];         /* on each node */
     unsigned table_mib[2];        /* a second area, which is shared */
     const char *policy, *allowed; /* default, and all CPUs */
-    unsigned ticks;
+    unsigned ticks, reaped_ticks;
 };
 
 extern struct survey *survey;

@@ -217,7 +217,7 @@ static void samples_of_tasks_that_end_are_kept(void **state)
     fake_loads(loads, 5, (struct fake_load){BRIEF, SCAN, FAKE_HEAP, 600, skylake.from_remote, 1});
     fake_numa_pass_interval();
     assert_has_row(show(VIEW_PROCESSES, 0), 0, "5000003 brief 200.0 0.0 inf 0.0+ 64.0M -");
-    assert_has_row(show(VIEW_PROCESSES, 0), 0, "- (ended) 500.0 0.0 inf - - -");
+    assert_has_row(show(VIEW_PROCESSES, 0), 0, "- (ended) 500.0 0.0 inf 0.0+ - -");
     assert_has_row(show(VIEW_NODES, 0), 3, "720.0 0.0 inf 50.0 2.0G 1.0G 1.0G");
     assert_has_row(show(VIEW_AREAS, BRIEF), 0, "- - 100.0 100.0 600 - - (unmapped since)");
     assert_contains(show(VIEW_AREAS, BRIEF), "the process ended before they were read");
