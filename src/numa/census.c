@@ -39,6 +39,9 @@ static bool parse_status(char *text, struct task_status *status)
         return false;
     *at = '\0';
     char state = at[2];
+    /* Its parent has waited for it, and may have its CPU time already. */
+    if (state == 'X')
+        return false;
     uint64_t fields[STAT_CPU + 1];
     at += 3;
     for (int i = STAT_PARENT; i <= STAT_CPU; i++)
@@ -53,7 +56,7 @@ static bool parse_status(char *text, struct task_status *status)
                                    .code_address = fields[STAT_CODE],
                                    .cpu = (int)fields[STAT_CPU],
                                    .threads = fields[STAT_THREADS],
-                                   .is_dead = state == 'Z' || state == 'X',
+                                   .is_dead = state == 'Z',
                                    .is_kernels = fields[STAT_FLAGS] & KERNEL_THREAD_FLAG};
     g_strlcpy(status->name, name + 1, sizeof status->name);
     return true;

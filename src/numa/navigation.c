@@ -65,7 +65,17 @@ static void go(GArray *path, enum view_kind kind, struct subject subject)
         g_array_append_val(path, next);
 }
 
-static void enter(GArray *path)
+static void go_to_process(GArray *path, enum view_kind kind, const char **message)
+{
+    struct subject subject = navigation_current(path)->subject;
+    subject.area = kind == VIEW_CODE ? subject.area : 0;
+    if (subject.pid)
+        go(path, kind, subject);
+    else
+        *message = "Choose a process first.";
+}
+
+static void enter(GArray *path, const char **message)
 {
     const struct stop *stop = navigation_current(path);
     struct subject subject = stop->subject;
@@ -75,18 +85,8 @@ static void enter(GArray *path)
         go(path, VIEW_THREADS, subject);
     else if (stop->page.kind == VIEW_AREAS)
         go(path, VIEW_HOMES, subject);
-    else if ((stop->page.kind == VIEW_PROCESSES || stop->page.kind == VIEW_THREADS) && subject.pid)
-        go(path, VIEW_BY_NODE, subject);
-}
-
-static void go_to_process(GArray *path, enum view_kind kind, const char **message)
-{
-    struct subject subject = navigation_current(path)->subject;
-    subject.area = kind == VIEW_CODE ? subject.area : 0;
-    if (subject.pid)
-        go(path, kind, subject);
-    else
-        *message = "Choose a process first.";
+    else if (stop->page.kind == VIEW_PROCESSES || stop->page.kind == VIEW_THREADS)
+        go_to_process(path, VIEW_BY_NODE, message);
 }
 
 static void take_digit(struct stop *stop, int number)
@@ -115,7 +115,7 @@ bool navigation_turn(GArray *path, const struct view *view, int key, const char 
     if (key == 'h' || key == 'b' || key == KEY_IS_BACK)
         g_array_set_size(path, key == 'h' ? 1 : MAX(path->len - 1, 1));
     else if (key == KEY_IS_ENTER)
-        enter(path);
+        enter(path, message);
     else if (key == 'l' || key == 'd' || key == 'c')
         go_to_process(path, key == 'l' ? VIEW_AREAS : key == 'd' ? VIEW_HOMES : VIEW_CODE, message);
     else if (key >= '1' && key <= '1' + ORDER_AWAY)
