@@ -6,7 +6,7 @@
 
 #include "agent/agent.h"
 
-enum { SMALLEST_FRAME = 16, SPARE_FRAMES = 1024 };
+enum { SMALLEST_FRAME = 16, SPARE_FRAMES = 1024, MOST_ASKED = 16 };
 #define LARGEST_STACK (UINT64_C(4) << 30)
 
 __thread struct thread *current_thread;
@@ -108,19 +108,33 @@ void thread_forget_touches(struct thread *thread)
     thread->keys_ready = thread->stack_high + 1;
 }
 
+static bool take_over_if_ended(struct thread *thread, int pid, int tid)
+{
+    int owner = thread->tid;
+    if (thread->pid != pid || SYSTEM(tgkill, pid, owner, 0) != -ESRCH ||
+        !__atomic_compare_exchange_n(&thread->tid, &owner, tid, false, __ATOMIC_ACQUIRE,
+                                     __ATOMIC_RELAXED))
+        return false;
+    system_free(thread->frames, thread->frames_size);
+    return true;
+}
+
+/* Each search goes on where the last one stopped, so few that have ended are left over. */
 static struct thread *take_over_ended(int pid, int tid)
 {
-    struct thread *thread = __atomic_load_n(&all_threads, __ATOMIC_ACQUIRE);
-    for (; thread; thread = thread->next) {
-        int owner = thread->tid;
-        if (thread->pid != pid || SYSTEM(tgkill, pid, owner, 0) != -ESRCH ||
-            !__atomic_compare_exchange_n(&thread->tid, &owner, tid, false, __ATOMIC_ACQUIRE,
-                                         __ATOMIC_RELAXED))
-            continue;
-        system_free(thread->frames, thread->frames_size);
-        break;
+    static struct thread *next_to_ask;
+    struct thread *newest = __atomic_load_n(&all_threads, __ATOMIC_ACQUIRE);
+    struct thread *first = __atomic_load_n(&next_to_ask, __ATOMIC_ACQUIRE);
+    first = first ? first : newest;
+    struct thread *thread = first;
+    for (int asked = 0; newest && asked < MOST_ASKED && (!asked || thread != first); asked++) {
+        struct thread *next = thread->next ? thread->next : newest;
+        __atomic_store_n(&next_to_ask, next, __ATOMIC_RELEASE);
+        if (take_over_if_ended(thread, pid, tid))
+            return thread;
+        thread = next;
     }
-    return thread;
+    return NULL;
 }
 
 static struct thread *add_thread(int tid)

@@ -76,6 +76,24 @@ bool user_process_check_leader(const struct user_process *process, GError **erro
                 process->pid);
 }
 
+/* A scan follows each dlopen, and must not open every file again. */
+static struct user_module *module_behind(struct catalog *catalog, struct user_process *process,
+                                         const struct code_mapping *mapping)
+{
+    g_autofree char *key =
+        g_strdup_printf("%lx %lu %s", mapping->start, mapping->inode, mapping->path);
+    struct user_module *module = g_hash_table_lookup(process->by_mapping, key);
+    if (module)
+        return module;
+    struct module *file = modules_get(process->files, mapping);
+    if (file->trouble && !process->trouble)
+        process->trouble = g_steal_pointer(&file->trouble);
+    module = file->binary ? add_module(catalog, process, file->binary) : NULL;
+    if (module)
+        g_hash_table_insert(process->by_mapping, arena_printf(catalog->arena, "%s", key), module);
+    return module;
+}
+
 bool user_process_scan(struct catalog *catalog, struct user_process *process, GError **error)
 {
     g_autoptr(GArray) mappings = procfs_mappings(process->pid, error);
@@ -87,14 +105,10 @@ bool user_process_scan(struct catalog *catalog, struct user_process *process, GE
         const struct code_mapping *mapping = &g_array_index(mappings, struct code_mapping, i);
         if (!mapping->path || *mapping->path != '/')
             continue;
-        struct module *file = modules_get(process->files, mapping);
-        if (file->trouble && !process->trouble)
-            process->trouble = g_steal_pointer(&file->trouble);
-        struct user_module *module =
-            file->binary ? add_module(catalog, process, file->binary) : NULL;
+        struct user_module *module = module_behind(catalog, process, mapping);
         if (module) {
             module->is_mapped = true;
-            module->is_program = is_same_file(binary_status(file->binary), &program);
+            module->is_program = is_same_file(binary_status(module->code->binary), &program);
         }
     }
     return true;
@@ -120,6 +134,7 @@ static struct user_process *get_process(struct catalog *catalog, pid_t pid, GErr
     *process = (struct user_process){
         .pid = pid,
         .modules = arena_list(catalog->arena),
+        .by_mapping = arena_table(catalog->arena, g_str_hash, g_str_equal),
         .open_descriptions = arena_table(catalog->arena, NULL, NULL),
         .files = modules_new(),
     };

@@ -21,6 +21,7 @@ struct user_module {
 struct user_process {
     pid_t pid;
     GPtrArray *modules;
+    GHashTable *by_mapping;        /* the same, by address, inode and path */
     guint settled;                 /* how many of them the script's descriptions are done with */
     GHashTable *open_descriptions; /* those that a library loaded later might match */
     struct modules *files;

@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from user_probes import install_plugin
+from user_probes import install_plugin, system_calls
 
 FAULTS = ("-e", "page-faults")
 # Touching the stack, or the C library's code, for the first time is a fault too.
@@ -148,6 +148,11 @@ def test_by_thread(host):
     assert sorted(int(row["page-faults.excl"]) for row in touches) == pytest.approx(
         sorted([10, 20, 30, 40] * 2), abs=STRAY_FAULTS)
     assert [row["calls"] for row in rows if row["function"] == "quit"] == ["1"] * 8
+
+
+def test_a_new_thread_does_not_ask_after_every_other(host):
+    command = [host.cpctrace, "funcstat", "-e", "time", host.workload("threads_touch"), 300, 1, 300]
+    assert system_calls(host, "tgkill", command) < 300 * 20
 
 
 def test_fork_vfork_and_exec(host):

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from user_probes import counting, counts, install_plugin, old_go_workload, trace_running
+from user_probes import (counting, counts, install_plugin, old_go_workload, system_calls,
+                         trace_running)
 
 BOTH = 'strjoin(probefunc, strjoin(" ", probename))'
 THREADS = 7
@@ -282,6 +283,15 @@ def test_a_command_waits_for_the_probes_of_what_it_loads(machine):
         stdin="far/libplugin.so\nfar/libotherplugin.so\n")
     assert counts(result) == {"libplugin.so": 11, "libotherplugin.so": 11, "return": 22}
     assert result.stderr == ""
+
+
+def test_a_new_library_does_not_have_the_others_opened_again(host):
+    paths = [f"far/lib{number}.so" for number in range(100)]
+    for path in paths:
+        install_plugin(host, path)
+    command = [host.cpctrace, "-qZn", "pid$target::plugin_work:entry { calls++; }",
+               "-c", host.workload("plugin_host")]
+    assert system_calls(host, "openat", command, stdin="\n".join(paths) + "\n") < 100 * 50
 
 
 def test_a_running_process_does_not_wait_and_that_is_told(host):

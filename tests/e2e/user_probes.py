@@ -15,6 +15,12 @@ def counting(descriptions, key="probefunc"):
     return f'{descriptions} {{ @[{key}] = count(); }} END {{ printa("row %s %@d\\n", @); }}'
 
 
+def system_calls(machine, name, command, **options):
+    """How often a command and its descendants make the call."""
+    script = counting(f"syscall::{name}:entry /progenyof($target)/")
+    return counts(machine.trace(script, "-q", "-c", shlex.join(map(str, command)), **options))[name]
+
+
 def install_plugin(machine, path):
     (machine.scratch / path).parent.mkdir(exist_ok=True)
     shutil.copy(machine.workload("plugin", "-shared", "-fPIC"), machine.scratch / path)
