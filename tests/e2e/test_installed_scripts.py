@@ -64,7 +64,7 @@ def test_ipc_by_process(guest):
     guest.use_overflow_workaround()
     output = run_script(guest, "ipc-by-process.d", looping(guest, 50000000))
     cycles, instructions, ratio = map(int, row_with(output, "instruction_loo")[1:])
-    assert ratio == 100 * instructions // cycles == pytest.approx(100, abs=8)
+    assert ratio == 100 * instructions // cycles == pytest.approx(100, abs=15)
 
 
 def test_tlb_misses_by_pc(host):

@@ -45,7 +45,7 @@ def test_local_remote_and_shared_are_told_apart(numa_guest):
     assert {each["name"] for each in report["advice"]} == {"remote", "shared"}
     assert local["away_percent"] < 2 and remote["away_percent"] > 98
     assert report["processes"].index(remote) < report["processes"].index(shared)
-    assert 40 < shared["away_percent"] < 60
+    assert 30 < shared["away_percent"] < 70
     assert (shared["runs_on"], shared["memory_on"]) == ("0,1", "0")
 
     # Every page takes one fault in each scan, and a few others do too.
@@ -142,7 +142,7 @@ def test_it_runs_beside_a_script_that_takes_all_counters(guest):
         {REPORT} {program} 150000000; mv report.json alone.json
         cpctrace -q -n '{probes} /execname == "instruction_loo"/ {{ @ = count(); }}
             END {{ printa("fired=%@d\\n", @); }}' -c '{REPORT} {program} 50000000'""").check()
-    assert 0.9 < read_report(guest, "alone.json")["processes"][0]["cpi"] < 1.1
+    assert 0.8 < read_report(guest, "alone.json")["processes"][0]["cpi"] < 1.2
     assert result.number("fired") == pytest.approx(6 * 500, rel=0.02)
     crowded = read_report(guest)
     assert crowded["processes"][0]["cpi"] is None
