@@ -149,8 +149,10 @@ static void play_roles(struct thread *thread, uint32_t word)
 static enum agent_reason make_way(struct thread *thread, uintptr_t key, bool is_tail_call)
 {
     uintptr_t dead_below = key + !is_tail_call;
+    if (agent.shared->calls_only)
+        return agent.shared->calls_only;
     /* A signal stack can be an array on the thread's own. */
-    if (agent.shared->copies_stacks || !is_on_own_stack(thread, key) ||
+    if (!is_on_own_stack(thread, key) ||
         (thread->top->key < dead_below && thread_is_on_signal_stack()))
         return REASON_OTHER_STACK;
     abandon_frames(thread, dead_below);
@@ -169,7 +171,7 @@ SPECIALISED bool enter(struct thread *thread, uint32_t word, uintptr_t key,
 
     bool is_slow = thread->top->key < key + !is_tail_call || key < thread->keys_ready ||
                    key > thread->stack_high || thread->top >= thread->frames_ready ||
-                   agent.shared->copies_stacks || (events && thread->account->trouble);
+                   agent.shared->calls_only || (events && thread->account->trouble);
     enum agent_reason reason = RARELY(is_slow) ? make_way(thread, key, is_tail_call) : 0;
     struct agent_record *caller = thread->top->record, *record;
     uint32_t offset = *records_find(thread, caller->function, function);

@@ -43,6 +43,7 @@ enum agent_reason {
     REASON_NO_ROOM = 2,
     REASON_NO_COUNTERS = 4,
     REASON_INTERRUPTED = 8,
+    REASON_LUAJIT = 16,
 };
 
 /* What the agent adds to the function that is running when it is next entered. */
@@ -114,7 +115,8 @@ struct agent_file {
 struct agent_shared {
     int32_t server, target;
     struct agent_file library, memory;
-    bool is_closed, is_started, has_hardware_events, copies_stacks;
+    bool is_closed, is_started, has_hardware_events;
+    uint8_t calls_only; /* reasons that hold for every call */
     uint32_t event_count;
     struct perf_event_attr events[AGENT_MOST_EVENTS];
     int64_t costs[COST_KINDS][AGENT_MOST_VALUES];

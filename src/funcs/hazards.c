@@ -7,6 +7,7 @@
 #include "symbols/search.h"
 
 #define V8_MARK "_ZN2v87Isolate3NewERKNS0_12CreateParamsE"
+#define LUAJIT_MARK "luaJIT_setmode"
 #define JVM_MARK "JVM_MonitorWait"
 
 static const char looks_at_caller[] = "it looks at its caller";
@@ -191,7 +192,11 @@ const char *hazard_to_returning(struct hazards *hazards, const struct symbol *sy
     return reason;
 }
 
-bool module_copies_stacks(const char *name)
+enum agent_reason hazard_to_process(const struct code_reader *code, const char *name)
 {
-    return g_str_has_prefix(name, "_greenlet.") || g_str_has_prefix(name, "greenlet.");
+    /* Coroutines that take turns on one stack would overwrite each other's true addresses. */
+    if (g_str_has_prefix(name, "_greenlet.") || g_str_has_prefix(name, "greenlet."))
+        return REASON_OTHER_STACK;
+    /* It catches errors by a frame's CFA, which is one byte off after the agent's frame. */
+    return code_reader_find_symbol(code, LUAJIT_MARK, &(uint64_t){0}) ? REASON_LUAJIT : 0;
 }

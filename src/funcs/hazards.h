@@ -1,6 +1,7 @@
 /* Functions that are not what they seem to a patch, a probe or a swapped return address. */
 #pragma once
 
+#include "agent/shared.h"
 #include "symbols/flow.h"
 
 struct hazards;
@@ -14,5 +15,5 @@ const char *hazard_to_probing(struct hazards *hazards, const struct symbol *symb
 const char *hazard_to_returning(struct hazards *hazards, const struct symbol *symbol,
                                 const struct flow *flow);
 
-/* Coroutines that take turns on one stack would overwrite each other's true return addresses. */
-bool module_copies_stacks(const char *name);
+/* Why no return address in a process that has this module may be swapped; or 0. */
+enum agent_reason hazard_to_process(const struct code_reader *code, const char *name);

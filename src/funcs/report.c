@@ -135,6 +135,7 @@ static void remark_on_calls(const struct tally *tally, GString *remarks)
         const char *text;
     } reasons[] = {
         {REASON_OTHER_STACK, "it ran on a switched or signal stack"},
+        {REASON_LUAJIT, "LuaJIT needs the true frames to catch its errors"},
         {REASON_NO_ROOM, "there was no memory to follow it"},
         {REASON_NO_COUNTERS, "its thread had no counters"},
         {REASON_INTERRUPTED, "it ran in a signal handler that interrupted a hook, or after vfork"},

@@ -61,7 +61,7 @@ static void plan(struct server *server, struct agent_mailbox *mailbox)
     g_ptr_array_set_size(server->sent, 0);
     if (module) {
         sites_plan(server->inventory, module);
-        server->shared->copies_stacks |= module_copies_stacks(module->name);
+        server->shared->calls_only |= hazard_to_process(module->code, module->name);
     }
     if (!module || module->sites->len == 0)
         return;

@@ -252,7 +252,7 @@ def test_run_times_that_need_true_return_addresses(host):
                       stdin="lib/_greenlet.so\n")
     assert "calls only: it ran on a switched" in table["plugin_work"]["note"]
     for name, mark in {"V8": "_ZN2v87Isolate3NewERKNS0_12CreateParamsE",
-                       "the JVM": "JVM_MonitorWait"}.items():
+                       "the JVM": "JVM_MonitorWait", "LuaJIT": "luaJIT_setmode"}.items():
         table = unchanged(host, [host.workload("touch_pages", f"-Wl,--defsym={mark}=main"), 1])
         assert f"calls only: {name}" in table["touch_pages"]["note"]
 
