@@ -98,6 +98,14 @@ static char **split_description(const char *text)
     return joined;
 }
 
+/* As pid1:a.out:net/http.Get:entry is, at its slash. */
+static bool is_cut_in_function_name(struct token token, char **parts)
+{
+    char next = token.at.source->text[token.at.offset + token.at.length];
+    return (next == '/' || next == '(') && g_strv_length(parts) == PART_FUNCTION + 1 &&
+           g_str_has_prefix(token.text, "pid") && g_ascii_isdigit(token.text[strlen("pid")]);
+}
+
 static struct description *parse_description(struct parser *parser, enum description_part last_part)
 {
     struct program *program = parser->program;
@@ -119,6 +127,9 @@ static struct description *parse_description(struct parser *parser, enum descrip
         program_advise(program, "a probe is PROVIDER:MODULE:FUNCTION:NAME");
         return description;
     }
+    if (last_part == PART_NAME && is_cut_in_function_name(token, parts))
+        program_fail(program, token.at, "D_PDESC_INVAL",
+                     "in a function's name, each of / ( * ) needs a backslash before it");
     for (int part = 0; part < PART_COUNT; part++) {
         bool is_given = part >= skipped && part <= (int)last_part;
         char *text = arena_printf(program->arena, "%s", is_given ? parts[part - skipped] : "");

@@ -280,7 +280,11 @@ static void offer_function_at(const struct search *search, uint64_t address, con
     bool is_known = known && known->address == address;
     struct symbol symbol = is_known ? *known : (struct symbol){.address = address, .name = name};
     symbol.is_ifunc = false;
-    if (is_known || (address && code_reader_unwound_extent(code, address).start == address))
+    if (!is_known) {
+        struct code_range described = code_reader_unwound_extent(code, address);
+        is_known = described.size && described.start == address;
+    }
+    if (is_known)
         offer_function(search, &symbol, name);
 }
 

@@ -90,12 +90,15 @@ def test_aliases_and_ifuncs_fire_once(host):
 
 def test_a_function_without_a_name_goes_by_its_address(host):
     program = host.workload("calls")
-    address = int(re.search(r"(\w+) . leaf$", host.run("nm", program).stdout, re.M)[1], 16)
+    symbols = host.run("nm", program).stdout
+    address = int(re.search(r"(\w+) . leaf$", symbols, re.M)[1], 16)
     host.run("strip", "-o", "bare", program).check()
     result = host.trace(counting(boundaries(hex(address)), BOTH), "-q", "-c", "./bare each 1")
     assert counts(result) == balanced(**{hex(address): 7})
-    inside = host.trace(counting(boundaries(hex(address + 1))), "-q", "-c", "./bare each 1")
-    assert inside.status == 1 and "bare is stripped" in inside.stderr
+    undescribed = int(re.search(r"(\w+) . frame_dummy$", symbols, re.M)[1], 16)
+    for astray in (address + 1, undescribed + 1, 2**64 - 1):
+        refusal = host.trace(counting(f"pid$target:a.out:{astray:#x}:entry"), "-c", "./bare each 1")
+        assert refusal.status == 1 and "bare is stripped" in refusal.stderr
 
 
 def test_a_librarys_ifunc(host):
@@ -209,6 +212,12 @@ def test_a_go_method_is_named_with_backslashes(host):
                     r"pid$target:a.out:main.\*:entry, pid$target:a.out:main\:\ \\:entry")
     result = host.trace(counting(descriptions, BOTH), "-qZ", "-c", host.go_workload("methods.go"))
     assert counts(result) == balanced(**{"main.(*box).add": 10})
+
+
+@pytest.mark.parametrize("name", ["main.(*box).add", "net/http.Get"])
+def test_a_go_name_without_backslashes_is_told_so(host, name):
+    result = host.trace(f"pid$target:a.out:{name}:entry", "-e", "-c", "true")
+    assert result.status == 1 and "needs a backslash" in result.stderr
 
 
 def test_go_assembly_has_its_arguments_and_value_on_the_stack(machine):
